@@ -1,0 +1,43 @@
+"""The entry point. Command modules import the library inside their functions, so that --help is instant."""
+
+import sys
+
+import typer
+
+from ..errors import DeviceError, InputError
+from .console import say
+
+app = typer.Typer(
+    help="See what a protein language model does to proteins.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from .. import __version__
+
+        print(f"protcurve {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    """Holds the options that come before a command."""
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, DeviceError) as error:
+        say(f"error: {error}")
+        sys.exit(2)
+    except (OSError, MemoryError) as error:
+        say(f"error: {str(error) or 'out of memory'}")
+        sys.exit(1)

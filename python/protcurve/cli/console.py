@@ -1,0 +1,44 @@
+"""Messages and progress bars, both on standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..progress import Progress, silent
+
+
+def say(message: str, quiet: bool = False) -> None:
+    if not quiet:
+        print(message, file=sys.stderr)
+
+
+@contextmanager
+def progress_bars(quiet: bool) -> Iterator[Progress]:
+    """Yield a progress callback that draws a bar per unfinished stage, on a terminal only."""
+    if quiet or not sys.stderr.isatty():
+        yield silent
+        return
+
+    import rich.console
+    import rich.progress
+
+    bars = rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TaskProgressColumn(),
+        rich.progress.TimeRemainingColumn(),
+        console=rich.console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    tasks: dict[str, rich.progress.TaskID] = {}
+
+    def report(stage: str, done: float, total: float) -> None:
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(stage)
+        bars.update(tasks[stage], completed=done, total=total)
+        if done >= total:
+            bars.remove_task(tasks.pop(stage))
+
+    with bars:
+        yield report

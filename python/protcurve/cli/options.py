@@ -1,0 +1,20 @@
+"""The arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Inputs = Annotated[
+    list[Path] | None,
+    Argument(metavar="INPUT...", help="Structure files, FASTA files or folders of them.", show_default=False),
+]
+Example = Annotated[bool, Option("--example", help="Use the bundled proteins, with ESM2-8M.")]
+Labels = Annotated[Path | None, Option("--labels", help="A table with a column 'id' and a column of labels.")]
+LabelColumn = Annotated[str | None, Option("--label-column", help="The column of --labels to use.")]
+SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Go on without bad inputs, and list them.")]
+Cache = Annotated[Path | None, Option("--cache", help="The embedding cache. Default: $PROTCURVE_CACHE.")]
+Device = Annotated[str, Option("--device", help="auto, cpu, cuda or cuda:N.")]
+Threads = Annotated[int | None, Option("--threads", min=1, help="Default: every core this job may use.")]
+Seed = Annotated[int, Option("--seed", min=0, help="Seeds every random choice.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no progress or messages.")]

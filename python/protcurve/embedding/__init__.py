@@ -1,0 +1,1 @@
+"""Protein language models, their batching and the embedding cache."""

@@ -1,0 +1,1 @@
+"""Distances, shape statistics, filtrations and search over curves."""

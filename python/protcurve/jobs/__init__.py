@@ -1,0 +1,1 @@
+"""Long jobs in tiles: resuming, shards and Dask."""

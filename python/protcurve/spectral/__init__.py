@@ -1,0 +1,1 @@
+"""Spectra and recovery thresholds of residue embeddings."""

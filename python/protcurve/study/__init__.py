@@ -1,0 +1,1 @@
+"""Sweeps over layers, with their controls and intervals."""

@@ -1,0 +1,44 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real proteins and reference values, which is not part of the repository."""
+    folder = Path(os.environ.get("PROTCURVE_DATA", Path(__file__).parents[2] / "shared"))
+    if not (folder / "reference" / "golden.json").exists():
+        pytest.skip("the reference data is absent; PROTCURVE_DATA names its folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def golden(shared):
+    return json.loads((shared / "reference" / "golden.json").read_text())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep the tests out of the user's embedding cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PROTCURVE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(params=["cpu"])
+def device(request):
+    """Runs a test on every backend present."""
+    return request.param
