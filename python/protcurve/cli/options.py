@@ -13,6 +13,13 @@ Example = Annotated[bool, Option("--example", help="Use the bundled proteins, wi
 Labels = Annotated[Path | None, Option("--labels", help="A table with a column 'id' and a column of labels.")]
 LabelColumn = Annotated[str | None, Option("--label-column", help="The column of --labels to use.")]
 SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Go on without bad inputs, and list them.")]
+Model = Annotated[
+    str | None,
+    Option(
+        "--model",
+        help="A hub name, model folder, fair-esm checkpoint, or embeddings made elsewhere. Default: ESM2-35M.",
+    ),
+]
 Cache = Annotated[Path | None, Option("--cache", help="The embedding cache. Default: $PROTCURVE_CACHE.")]
 Device = Annotated[str, Option("--device", help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, Option("--threads", min=1, help="Default: every core this job may use.")]
