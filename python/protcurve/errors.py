@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Something the caller gave cannot be used. The message names the item and the cause."""
 
 
+class InputWarning(UserWarning):
+    """Part of the input was left out or matched nothing. The result holds for the rest."""
+
+
 class DeviceError(RuntimeError):
     """A GPU that was asked for is missing, failed or ran out of memory."""
 

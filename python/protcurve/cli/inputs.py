@@ -1,0 +1,56 @@
+"""Reading a command's proteins."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError, InputWarning
+from .console import progress_bars, say
+
+if TYPE_CHECKING:
+    from ..io.protein import Protein
+
+SKIPPED_LIST = Path("protcurve-skipped.txt")
+
+
+def load_proteins(
+    inputs: Sequence[Path] | None,
+    *,
+    example: bool = False,
+    labels: Path | None = None,
+    label_column: str | None = None,
+    skip_invalid: bool = False,
+    quiet: bool = False,
+    skipped_list: Path = SKIPPED_LIST,
+) -> "list[Protein]":
+    """Read what the shared flags name. With `skip_invalid`, what was left out is listed in `skipped_list`."""
+    from ..io.atomic import atomic_path
+    from ..io.example import EXAMPLE_FOLDER
+    from ..io.reading import read
+
+    if example == bool(inputs):
+        raise InputError("give structure or FASTA files, or folders of them, or else --example")
+    if example:
+        labels = labels or EXAMPLE_FOLDER / "labels.tsv"
+
+    def write_list(problems: list[str]) -> None:
+        if problems:
+            skipped_list.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_path(skipped_list) as partial:
+                partial.write_text("\n".join(problems) + "\n", encoding="utf-8", errors="backslashreplace")
+            say(f"warning: skipped {len(problems):,} invalid item(s), listed in {skipped_list}")
+
+    with warnings.catch_warnings(record=True) as caught, progress_bars(quiet) as progress:
+        warnings.simplefilter("always", InputWarning)
+        proteins = read(
+            inputs or EXAMPLE_FOLDER,
+            labels,
+            label_column=label_column,
+            skip_invalid=skip_invalid and write_list,
+            progress=progress,
+        )
+    # These change what the result means, so --quiet does not hide them.
+    for warning in caught:
+        say(f"warning: {warning.message}")
+    return proteins
