@@ -25,3 +25,9 @@ Device = Annotated[str, Option("--device", help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, Option("--threads", min=1, help="Default: every core this job may use.")]
 Seed = Annotated[int, Option("--seed", min=0, help="Seeds every random choice.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no progress or messages.")]
+Shard = Annotated[
+    str | None, Option("--shard", metavar="I/N", help="Do part I of N, as one job of an array. I is from 1.")
+]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]

@@ -25,7 +25,7 @@ def _loose(name: str) -> str:
 
 
 def match_ids(ids: Sequence[str], written: Iterable[str]) -> dict[str, str]:
-    """Map each protein id to the way a table writes it: exactly, or else in another case or as a file name."""
+    """Map each protein id to the way a table writes it: exactly, in another case or as a file name."""
     known, written = set(ids), set(written)
     spare = written - known
     protein_counts, spare_counts = Counter(map(_loose, ids)), Counter(map(_loose, spare))

@@ -32,7 +32,7 @@ def _is_nucleic(letters: str, shortest: int) -> bool:
 
 
 def clean_sequence(text: str, name: str) -> str:
-    """The upper-case letters of a sequence, without gaps, spaces or a final stop. Errors begin with `name`."""
+    """The upper-case letters, without gaps, spaces or a final stop. Errors begin with `name`."""
     letters = text.translate(_GAPS_AND_SPACES).rstrip("*")
     if _is_nucleic(letters, _SHORTEST_DNA_RECORD):
         raise InputError(f"{name}: {_DNA_MESSAGE}")

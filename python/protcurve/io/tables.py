@@ -128,7 +128,8 @@ def read_table(
         headerless: The column names to use when there is no such header. Without them that is an error.
 
     Returns:
-        Every cell as stripped text, "" where empty, under lower-case column names. The index is the line number.
+        Every cell as stripped text, "" where empty, under lower-case column names.
+        The index is the line number.
     """
     import pandas as pd
 

@@ -1,0 +1,91 @@
+"""Running one function over many tasks: in this process, or on the workers of a Dask scheduler."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Scheduler: TypeAlias = "str | Client | None"
+"""A Dask scheduler's address, a client of one, or None for this process."""
+
+_CONNECT_SECONDS = 10
+_MOST_TASKS_SUBMITTED = 10_000
+
+
+@contextmanager
+def connect(scheduler: Scheduler) -> Iterator["Client | None"]:
+    """Yield a client for an address, and close it afterwards. A client or None passes through."""
+    if not isinstance(scheduler, str):
+        if scheduler is not None and not hasattr(scheduler, "submit"):
+            raise InputError(f"scheduler must be an address or a Dask client, not {type(scheduler).__name__}")
+        yield scheduler
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("a scheduler needs Dask: install protcurve with the extra [cluster]") from error
+    if not scheduler.strip():
+        raise InputError("the scheduler's address is empty")
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+    with client:
+        yield client
+
+
+def task_threads(threads: int | None, scheduler: Scheduler) -> int | None:
+    """The threads for each task. A Dask worker runs one task per core, so there the default is one."""
+    return 1 if threads is None and scheduler is not None else threads
+
+
+def run_tasks(
+    function: Callable[[Task], Result], tasks: Iterable[Task], scheduler: Scheduler = None
+) -> Iterator[tuple[Task, Result]]:
+    """Yield each task with its result as it finishes. The first error is raised here and cancels the rest.
+
+    Under Dask the function is pickled with every task, so both should be small and hold absolute paths. A
+    task whose worker dies is run again, so its writes must be atomic.
+    """
+    with connect(scheduler) as client:
+        if client is None:
+            yield from ((task, function(task)) for task in tasks)
+        else:
+            yield from _run_on_workers(function, iter(tasks), client)
+
+
+def _run_on_workers(
+    function: Callable[[Task], Result], waiting: Iterator[Task], client: "Client"
+) -> Iterator[tuple[Task, Result]]:
+    from distributed import KilledWorker, as_completed
+
+    running = {}
+    finished = as_completed(loop=client.loop)
+
+    def submit(count: int) -> None:
+        for task in islice(waiting, count):
+            # Bound to the function, a task that is a tuple or list is not mistaken for part of a Dask graph.
+            future = client.submit(partial(function, task), key=f"protcurve-{uuid.uuid4().hex}", pure=False)
+            running[future] = task
+            finished.add(future)
+
+    try:
+        submit(_MOST_TASKS_SUBMITTED)
+        for future in finished:
+            yield running.pop(future), future.result()
+            submit(1)
+    except (KilledWorker, CancelledError) as error:
+        raise OSError(f"the Dask cluster gave up; the same command again resumes. {error}") from error
+    finally:
+        for future in running:
+            future.release()
