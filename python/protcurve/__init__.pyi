@@ -1,3 +1,8 @@
+from .embedding.embed import embed as embed
+from .embedding.embed import model_info as model_info
+from .embedding.layer import Embeddings as Embeddings
+from .embedding.layer import Layer as Layer
+from .embedding.model import ModelInfo as ModelInfo
 from .errors import DeviceError as DeviceError
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning

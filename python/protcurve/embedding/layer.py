@@ -1,0 +1,165 @@
+"""The results of `embed`: lazy views of the cache."""
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from .mapping import map_file
+from .model import ModelInfo, Rows, describe_layers
+from .shard import HEADER_BYTES
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Layer(Sequence[Rows]):
+    """One read-only (residues, width) float32 array per protein, mapped from the cache when asked for.
+
+    A layer pickles as paths and offsets, so it can be sent to any process that sees the same cache.
+
+    Attributes:
+        ids: The id of each protein.
+        width: The length of one row.
+    """
+
+    ids: list[str]
+    width: int
+    _paths: list[Path]
+    _places: NDArray[np.int64]
+    """For each protein: its file's place in `_paths`, its first row there, and its number of rows."""
+    _observed: list[NDArray[np.int64] | None]
+    """For each protein, the stored rows to keep. None keeps all."""
+    _maps: dict[int, NDArray[np.uint8]] = field(default_factory=dict, init=False)
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """The number of rows of each protein, (proteins,), known without reading any."""
+        pairs = zip(self._places[:, 2].tolist(), self._observed, strict=True)
+        return np.array([count if kept is None else len(kept) for count, kept in pairs], np.int64)
+
+    def take(self, indices: Iterable[int]) -> "Layer":
+        """The layer of some of the proteins, in the order given."""
+        chosen = [operator.index(index) for index in indices]
+        places = self._places[chosen]
+        files, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
+        return Layer(
+            [self.ids[index] for index in chosen],
+            self.width,
+            [self._paths[file] for file in files],
+            places,
+            [self._observed[index] for index in chosen],
+        )
+
+    def _from_previous_row(self) -> "Layer":
+        """Each protein's start token is stored just before its residues."""
+        observed = [None if kept is None else np.insert(kept + 1, 0, 0) for kept in self._observed]
+        return replace(self, _places=self._places + np.array([0, -1, 1]), _observed=observed)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @overload
+    def __getitem__(self, index: int) -> Rows: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Layer": ...
+    def __getitem__(self, index: int | slice) -> "Rows | Layer":
+        if isinstance(index, slice):
+            return self.take(range(len(self))[index])
+        file, first, count = self._places[operator.index(index)].tolist()
+        start = HEADER_BYTES + 4 * first * self.width
+        stored = self._map(file)[start : start + 4 * count * self.width]
+        if len(stored) != 4 * count * self.width:
+            raise OSError(f"{self._paths[file]} was cut short while in use; run the same job again")
+        rows = stored.view("<f4").reshape(count, self.width)
+        kept = self._observed[index]
+        if kept is not None:
+            rows = rows[kept]
+            rows.flags.writeable = False
+        return rows
+
+    def _map(self, file: int) -> NDArray[np.uint8]:
+        if file not in self._maps:
+            self._maps[file] = map_file(self._paths[file])
+        return self._maps[file]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Layer, tuple(getattr(self, item.name) for item in fields(self) if item.init)
+
+    def __repr__(self) -> str:
+        return f"Layer({len(self)} proteins, {self.lengths.sum()} rows, width {self.width})"
+
+
+class _NoSuchLayer(InputError, KeyError):
+    """Also a KeyError, as a mapping's `get` and `in` need."""
+
+    __str__ = InputError.__str__
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Embeddings(Mapping[int, Layer]):
+    """A `Layer` for each layer number that was asked for.
+
+    Attributes:
+        ids: The id of each protein.
+        info: The model's description.
+        masked: Whether each row was computed with its own residue hidden.
+        window: The most residues that the model saw at once.
+        windowed: The ids of the proteins that were longer, and so were embedded in overlapping windows.
+        computed: How many distinct sequences were not yet in the cache.
+    """
+
+    ids: list[str]
+    info: ModelInfo
+    masked: bool
+    window: int | None
+    windowed: list[str]
+    computed: int
+    _layers: dict[int, Layer]
+
+    @property
+    def model(self) -> str:
+        return self.info.name
+
+    @property
+    def revision(self) -> str:
+        return self.info.revision
+
+    @property
+    def width(self) -> int:
+        return self.info.width
+
+    @property
+    def depth(self) -> int:
+        """The number of the model's last layer, whether or not that was asked for."""
+        return self.info.depth
+
+    @property
+    def has_start_token(self) -> bool:
+        return self.info.start_token and not self.masked
+
+    def with_start_token(self, layer: int) -> Layer:
+        """A layer with the start token's row before each protein's residues, where there is such a row."""
+        return self[layer]._from_previous_row() if self.has_start_token else self[layer]
+
+    def __getitem__(self, layer: int) -> Layer:
+        if layer not in self._layers:
+            raise _NoSuchLayer(
+                f"there is no layer {layer!r}: these embeddings hold {describe_layers([*self])}"
+            )
+        # A fresh view, whose maps end with it: a sweep over the layers never has them all mapped.
+        return replace(self._layers[layer])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._layers)
+
+    def __len__(self) -> int:
+        return len(self._layers)
+
+    def __repr__(self) -> str:
+        notes = ", masked" * self.masked + f", {len(self.windowed)} in windows" * bool(self.windowed)
+        held = describe_layers([*self])
+        return f"Embeddings({self.model!r}, {len(self.ids)} proteins, {held}, width {self.width}{notes})"

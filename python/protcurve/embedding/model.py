@@ -1,0 +1,92 @@
+"""What the rest of the package knows of a model. Nothing here imports torch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError, whole_number
+
+MASK = "#"
+"""Stands for a hidden residue in the text that an encoder is given."""
+
+STANDARD_LETTERS = "ACDEFGHIKLMNPQRSTVWY"
+DTYPES = ("float32", "bfloat16", "float16")
+
+Rows = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A model's description, known without loading its weights.
+
+    Attributes:
+        name: What results call the model.
+        revision: Changes whenever the model's output can: a commit, or a digest of the weights.
+        layers: The layer numbers on offer, in rising order.
+        width: The length of one residue's row.
+        window: The most residues that the model sees at once. None for no limit.
+        start_token: Whether the model puts a token before the first residue.
+    """
+
+    name: str
+    revision: str
+    layers: tuple[int, ...]
+    width: int
+    window: int | None = None
+    start_token: bool = False
+
+    @property
+    def depth(self) -> int:
+        """The number of the last layer."""
+        return self.layers[-1]
+
+    def check_layer(self, layer: object) -> int:
+        """Return `layer` as an int, or refuse it."""
+        try:
+            number = whole_number("layer", layer, 0)
+        except InputError:
+            number = -1
+        if number in self.layers:
+            return number
+        raise InputError(f"{self.name} has no layer {layer!r}: it has {describe_layers(self.layers)}")
+
+
+def describe_layers(layers: Sequence[int]) -> str:
+    if len(layers) == 1:
+        return f"layer {layers[0]}"
+    if len(layers) > 2 and layers[-1] - layers[0] == len(layers) - 1:
+        return f"layers {layers[0]} to {layers[-1]}"
+    return "layers " + ", ".join(map(str, layers))
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """How a model is to run."""
+
+    device: str
+    threads: int
+    dtype: str
+    masked: bool
+    untrained: int | None
+    trust_remote_code: bool
+
+
+class Encoder(Protocol):
+    """A loaded model."""
+
+    batch_tokens: int
+    """The number of tokens that it runs best on."""
+
+    def __call__(self, texts: Sequence[str], layers: Sequence[int]) -> Iterator[tuple[int, Sequence[Rows]]]:
+        """Yield each layer's number with one array per text: the start token's row, if any, then a row per letter."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model that has been found, and is loaded only if the cache lacks something."""
+
+    info: ModelInfo
+    load: Callable[[Runtime], Encoder]

@@ -1,0 +1,110 @@
+"""ESM's forward pass over sequences packed end to end, with the weights of a transformers `EsmModel`.
+
+No token is padding, the pass ends at the deepest layer wanted, and on x86 the matrix products go to
+oneDNN, which on AMD processors is twice as fast as torch's default.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class Linear:
+    """x W' + b, then GELU if asked."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, gelu: bool = False) -> None:
+        self.onednn = (
+            weight.device.type == "cpu"
+            and weight.dtype == torch.float32
+            and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+            and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+        )
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight, 1024) if self.onednn else weight
+        self.bias, self.gelu = bias, gelu
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        if self.onednn:
+            after, approximation = ("gelu", "none") if self.gelu else ("none", "")
+            return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, after, [], approximation)
+        result = functional.linear(rows, self.weight, self.bias)
+        return functional.gelu(result) if self.gelu else result
+
+
+class Block:
+    """One transformer layer."""
+
+    def __init__(self, layer: Any) -> None:
+        attention = layer.attention.self
+        self.heads = attention.num_attention_heads
+
+        def paired(values: Tensor) -> Tensor:
+            # Rotary embedding turns coordinates i and i + half of a head together. Side by side they are
+            # one complex number, and reordering queries and keys alike leaves their products unchanged.
+            return values.unflatten(0, (self.heads, 2, -1)).transpose(1, 2).flatten(0, 2)
+
+        query, key, value = attention.query, attention.key, attention.value
+        self.project = Linear(
+            torch.cat([paired(query.weight), paired(key.weight), value.weight]),
+            torch.cat([paired(query.bias), paired(key.bias), value.bias]),
+        )
+        self.mix = Linear(layer.attention.output.dense.weight, layer.attention.output.dense.bias)
+        self.widen = Linear(layer.intermediate.dense.weight, layer.intermediate.dense.bias, gelu=True)
+        self.narrow = Linear(layer.output.dense.weight, layer.output.dense.bias)
+        self.attention_norm, self.feed_norm = layer.attention.LayerNorm, layer.LayerNorm
+
+    def __call__(self, state: Tensor, turns: Tensor | None, groups: list[torch.Size]) -> Tensor:
+        """`groups` gives (sequences, tokens of each) for every run of equal lengths in `state`."""
+        projected = self.project(self.attention_norm(state)).unflatten(1, (3, self.heads, -1))
+        if turns is not None:
+            turned = projected[:, :2].float()
+            torch.view_as_complex(turned.unflatten(-1, (-1, 2))).mul_(turns)
+            if projected.dtype != turned.dtype:
+                projected[:, :2] = turned
+        attended = [
+            functional.scaled_dot_product_attention(*part.unflatten(0, group).permute(2, 0, 3, 1, 4))
+            .transpose(1, 2)
+            .reshape(len(part), -1)
+            for part, group in zip(projected.split([group.numel() for group in groups]), groups, strict=True)
+        ]
+        state = self.mix(torch.cat(attended)).add_(state)
+        return self.narrow(self.widen(self.feed_norm(state))).add_(state)
+
+
+class PackedEsm:
+    """Takes the model apart as it goes, so that no weight is held twice."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._blocks: list[Block] = []
+
+    def __call__(self, tokens: list[Tensor], layers: Sequence[int]) -> Iterator[tuple[int, Tensor]]:
+        model = self._model
+        runs = [torch.stack(list(run)).to(model.device) for _, run in groupby(tokens, len)]
+        state = torch.cat([model.embeddings(input_ids=run).flatten(0, 1) for run in runs])
+        turns = self._turns(tokens)
+        for layer in range(max(layers) + 1):
+            if layer > 0:
+                state = self._block(layer - 1)(state, turns, [run.shape for run in runs])
+            if layer == model.config.num_hidden_layers:
+                state = model.encoder.emb_layer_norm_after(state)
+            if layer in layers:
+                yield layer, state
+
+    def _block(self, index: int) -> Block:
+        if index == len(self._blocks):
+            self._blocks.append(Block(self._model.encoder.layer[index]))
+            self._model.encoder.layer[index] = None
+        return self._blocks[index]
+
+    def _turns(self, tokens: list[Tensor]) -> Tensor | None:
+        """Each token's rotary factors, (tokens, 1, 1, half a head). ESM-1b and ESM-1v have none."""
+        if self._model.rotary_emb is None:
+            return None
+        frequencies = self._model.rotary_emb.inv_freq.float()
+        angles = torch.arange(max(map(len, tokens)), device=frequencies.device)[:, None] * frequencies
+        table = torch.polar(torch.ones_like(angles), angles)
+        return torch.cat([table[: len(ids)] for ids in tokens])[:, None, None]
