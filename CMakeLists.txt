@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.24)
+project(protcurve LANGUAGES CXX)
+
+option(PROTCURVE_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(settings INTERFACE)
+target_include_directories(settings INTERFACE csrc)
+target_link_libraries(settings INTERFACE Threads::Threads)
+# Vectors never cross a module's boundary, so notes about their calling convention (psabi) do not apply.
+target_compile_options(settings INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-psabi;-fno-math-errno;-ffp-contract=fast>"
+  "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PROTCURVE_WERROR}>>:-Werror>")
+
+# csrc/core declares the kernels and the bindings call them. A backend is one extension module: these same
+# objects, linked to its own definitions. Separate modules keep code for one instruction set out of another's.
+file(GLOB shared_sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/bindings/*.cpp)
+list(FILTER shared_sources EXCLUDE REGEX "/module\\.cpp$")
+add_library(shared OBJECT ${shared_sources})
+target_link_libraries(shared PUBLIC settings pybind11::module)
+set_source_files_properties(${shared_sources} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
+
+function(add_backend name)
+  Python_add_library(${name} MODULE WITH_SOABI csrc/bindings/module.cpp ${ARGN})
+  target_compile_definitions(${name} PRIVATE PROTCURVE_MODULE=${name})
+  target_link_libraries(${name} PRIVATE shared)
+  install(TARGETS ${name} DESTINATION protcurve/_native COMPONENT ${name})
+endfunction()
+
+file(GLOB cpu_sources CONFIGURE_DEPENDS csrc/cpu/*.cpp)
+add_backend(baseline ${cpu_sources})
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+  add_backend(avx2 ${cpu_sources})
+  target_compile_options(avx2 PRIVATE -mavx2 -mfma)
+  add_backend(avx512 ${cpu_sources})
+  target_compile_options(avx512 PRIVATE
+    -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
+endif()

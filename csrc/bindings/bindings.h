@@ -1,0 +1,56 @@
+// What the binding files share. They check every array, so that nothing passed from Python can make a
+// kernel read or write out of bounds, and they release the GIL around each kernel.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include "core/pairs.h"
+
+namespace protcurve {
+
+namespace py = pybind11;
+
+// Read only: converted where need be.
+template <class T>
+using Input = py::array_t<T, py::array::c_style | py::array::forcecast>;
+// Written in place: bind it with py::arg(...).noconvert().
+template <class T>
+using Output = py::array_t<T, py::array::c_style>;
+
+// Views of a sequence of contiguous float32 or float64 matrices, which it keeps alive.
+class BorrowedCurves {
+ public:
+  BorrowedCurves(const py::sequence& arrays, Index fewest_points);
+  const Curves& views() const { return views_; }
+
+ private:
+  py::tuple owners_;
+  Curves views_;
+};
+
+// Python's `Block`: a PairBlock, and the arrays that it points into.
+struct BorrowedBlock {
+  BorrowedCurves rows, columns;
+  Input<Index> row_ids, column_ids;
+  Output<double> values;
+  PairBlock block;
+};
+
+template <class Kernel>
+auto without_gil(Kernel kernel) {
+  py::gil_scoped_release release;
+  return kernel();
+}
+
+using EngineClass = py::class_<Engine>;
+
+// Each topic's file defines one of these at namespace scope, and so adds its methods to the module.
+struct Topic {
+  using Bind = void (*)(py::module_&, EngineClass&);
+  explicit Topic(Bind bind);
+};
+
+void bind_module(py::module_& module);
+
+}  // namespace protcurve

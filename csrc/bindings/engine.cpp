@@ -1,0 +1,68 @@
+#include <pybind11/stl.h>
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "bindings/bindings.h"
+#include "core/lapack.h"
+
+namespace protcurve {
+namespace {
+
+std::vector<Topic::Bind>& topics() {
+  static std::vector<Topic::Bind> registered;
+  return registered;
+}
+
+std::unique_ptr<Engine> make_engine(int threads, int device, const py::object& report) {
+  require(threads >= 1 && threads <= 1024, "threads must be from 1 to 1024");
+  using Clock = std::chrono::steady_clock;
+  // Taking the GIL can mean waiting for another Python thread, so it is done seldom.
+  static constexpr std::chrono::milliseconds kInterval(100);
+  auto engine = std::make_unique<Engine>();
+  engine->threads = threads;
+  engine->device = device;
+  engine->poll = [report, &done = engine->done, due = Clock::now() + kInterval]() mutable {
+    if (Clock::now() < due) return;
+    py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (!report.is_none()) report(done.load());
+    due = Clock::now() + kInterval;
+  };
+  return engine;
+}
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names{"baseline"};
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return names;
+  names.push_back("avx2");
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+    names.push_back("avx512");
+  }
+#endif
+  return names;
+}
+
+}  // namespace
+
+Topic::Topic(Bind bind) { topics().push_back(bind); }
+
+void* find_scipy_routine(const char* library, const char* name) {
+  py::gil_scoped_acquire gil;
+  return py::module_::import(library).attr("__pyx_capi__")[name].cast<py::capsule>().get_pointer();
+}
+
+void bind_module(py::module_& module) {
+  module.attr("compiler") = __VERSION__;
+  module.def("instruction_sets", &instruction_sets);
+  // Local, because several backends with the same C++ types can be loaded at once.
+  EngineClass engine(module, "Engine", py::module_local());
+  engine.def(py::init(&make_engine), py::arg("threads"), py::arg("device") = 0,
+             py::arg("report") = py::none());
+  for (const auto bind : topics()) bind(module, engine);
+}
+
+}  // namespace protcurve

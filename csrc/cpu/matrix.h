@@ -1,0 +1,99 @@
+// Aligned, padded storage, so that vector loops need no remainders.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <new>
+
+#include "cpu/simd.h"
+
+namespace protcurve {
+
+constexpr Index kCacheLine = 64;
+
+// Scratch memory that only grows. Growing discards its contents.
+template <class T>
+class Buffer {
+ public:
+  T* reserve(Index count) {
+    if (count > capacity_) {
+      data_.reset();
+      capacity_ = 0;
+      data_.reset(static_cast<T*>(::operator new(count * sizeof(T), std::align_val_t(kCacheLine))));
+      capacity_ = count;
+    }
+    return data();
+  }
+  T* zeros(Index count) {
+    std::fill_n(reserve(count), count, T{});
+    return data();
+  }
+  T* data() const { return data_.get(); }
+  T& operator[](Index i) const { return data()[i]; }
+
+ private:
+  struct Free {
+    void operator()(T* data) const { ::operator delete(data, std::align_val_t(kCacheLine)); }
+  };
+  std::unique_ptr<T, Free> data_;
+  Index capacity_ = 0;
+};
+
+// Row-major. Rows are padded to whole cache lines, and their number to a multiple of kRowPadding.
+template <class T>
+class Matrix {
+ public:
+  static constexpr Index kRowPadding = 16;
+
+  // Leaves the values, and the padding, undefined.
+  void reshape(Index rows, Index columns) {
+    constexpr Index kPerLine = kCacheLine / sizeof(T);
+    rows_ = rows;
+    columns_ = columns;
+    // An odd number of lines spreads a column over every cache set.
+    const Index lines = ceil_div(columns, kPerLine);
+    stride_ = (lines > 2 ? lines | 1 : lines) * kPerLine;
+    values_.reserve(padded_rows() * stride_);
+  }
+  void zeros(Index rows, Index columns) {
+    reshape(rows, columns);
+    values_.zeros(padded_rows() * stride_);
+  }
+  // Zeroes the rows past the last.
+  void clear_padding_rows() { std::fill((*this)[rows_], (*this)[padded_rows()], T{}); }
+
+  Index rows() const { return rows_; }
+  Index columns() const { return columns_; }
+  Index padded_rows() const { return round_up(rows_, kRowPadding); }
+  Index stride() const { return stride_; }
+  T* operator[](Index row) { return values_.data() + row * stride_; }
+  const T* operator[](Index row) const { return values_.data() + row * stride_; }
+
+ private:
+  Buffer<T> values_;
+  Index rows_ = 0, columns_ = 0, stride_ = 0;
+};
+
+// Transposes whole squares of kLanes<To>, so both arrays must be padded to them.
+template <class From, class To>
+void transpose(const From* source, Index source_stride, Index rows, Index columns, To* target,
+               Index target_stride) {
+  for (Index j = 0; j < columns; j += kLanes<To>) {
+    for (Index i = 0; i < rows; i += kLanes<To>) {
+      Vector<To> square[kLanes<To>];
+      PROTCURVE_UNROLL
+      for (int r = 0; r < kLanes<To>; ++r) square[r] = load_as<To>(source + (i + r) * source_stride + j);
+      transpose_square<To>(square);
+      PROTCURVE_UNROLL
+      for (int r = 0; r < kLanes<To>; ++r) store(target + (j + r) * target_stride + i, square[r]);
+    }
+  }
+}
+
+template <class From, class To>
+void transpose(const Matrix<From>& source, Matrix<To>& target) {
+  target.reshape(source.columns(), source.rows());
+  transpose(source[0], source.stride(), source.rows(), source.columns(), target[0], target.stride());
+}
+
+}  // namespace protcurve

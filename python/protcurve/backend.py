@@ -1,0 +1,51 @@
+"""Choosing where the kernels run. Every backend offers the same Engine, so the code above it is shared."""
+
+import importlib
+import os
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
+
+from ._native import baseline
+from ._native.baseline import Engine
+from .errors import DeviceError, InputError
+from .machine import thread_count
+
+
+def instruction_set() -> str:
+    """The widest instruction set that this processor runs, unless PROTCURVE_SIMD names another."""
+    available = baseline.instruction_sets()
+    chosen = os.environ.get("PROTCURVE_SIMD") or available[-1]
+    if chosen not in available:
+        raise InputError(f"PROTCURVE_SIMD is {chosen!r}, but this processor runs {', '.join(available)}")
+    return chosen
+
+
+def cuda_index(device: str) -> int | None:
+    """The number of the GPU that `device` names, or None for the CPU."""
+    match = re.fullmatch(r"auto|cpu|(cuda)(?::(\d{1,4}))?", str(device))
+    if not match:
+        raise InputError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    return int(match[2] or 0) if match[1] else None
+
+
+def open_engine(device: str, threads: int | None, report: Callable[[int], None] | None = None) -> Engine:
+    """An engine for one computation. Its kernels call `report` now and then with the work done so far."""
+    if cuda_index(device) is not None:
+        raise DeviceError("this build of protcurve has no CUDA backend")
+    module = importlib.import_module(f"._native.{instruction_set()}", __package__)
+    return module.Engine(thread_count(threads), report=report)
+
+
+@cache
+def _thread_pools():  # type: ignore[no-untyped-def]
+    import scipy.linalg  # noqa: F401  The controller sees only the libraries that are already loaded.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def blas_threads(threads: int) -> AbstractContextManager[object]:
+    """Limit NumPy's and SciPy's BLAS. Kernels that call it from their own threads need a limit of 1."""
+    return _thread_pools().limit(limits=threads, user_api="blas")

@@ -1,0 +1,94 @@
+"""Turning what callers pass as curves into checked arrays that the kernels can read."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..backend import Engine
+from ..errors import InputError, raise_problems
+
+MAX_POINTS = 100_000
+MAX_WIDTH = 65_536
+NOT_FINITE, NEVER_MOVES = 1, 2
+_KERNEL_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+class NamedCurves(list[Any]):
+    """A list of curves with `ids`, by which errors name them."""
+
+    def __init__(self, curves: Iterable[Any], ids: Iterable[str]) -> None:
+        super().__init__(curves)
+        self.ids = list(ids)
+
+
+def curve_name(curves: Iterable[Any], index: int, noun: str = "curve") -> str:
+    ids = getattr(curves, "ids", None)
+    return f"{noun} {index}" if ids is None else f"{noun} {ids[index]!r}"
+
+
+def as_array(curve: Any) -> np.ndarray:
+    """One curve as a contiguous float32 or float64 matrix, copied only if it is not one already."""
+    if curve is None:
+        raise InputError("is None; a protein read from FASTA has no coordinates")
+    if hasattr(curve, "detach"):
+        # NumPy cannot take a tensor that is bfloat16, on a GPU or tracking gradients.
+        curve = curve.detach().cpu()
+        curve = curve.float() if curve.is_floating_point() and curve.element_size() < 4 else curve
+    try:
+        array = np.asarray(curve)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"is not an array of numbers ({error})") from None
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"must be an array of real numbers, not {type(curve).__name__} ({array.dtype})")
+    if array.ndim != 2 or 0 in array.shape:
+        raise InputError(f"has shape {array.shape}, where a list of (points, width) arrays is expected")
+    if array.shape[0] > MAX_POINTS or array.shape[1] > MAX_WIDTH:
+        raise InputError(
+            f"has shape {array.shape}; the limit is {MAX_POINTS:,} points of width {MAX_WIDTH:,}"
+        )
+    if array.dtype in _KERNEL_TYPES and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    return np.array(
+        array, dtype=np.float32 if np.can_cast(array.dtype, np.float32) else np.float64, order="C"
+    )
+
+
+def checked_arrays(
+    curves: Iterable[Any], engine: Engine, noun: str = "curve", must_move: bool = True
+) -> list[np.ndarray]:
+    """The curves as `as_array` gives them, or one error that names every curve with a fault."""
+    if isinstance(curves, str | bytes | dict) or not isinstance(curves, Iterable):
+        raise InputError(f"expected a list of (points, width) arrays, not {type(curves).__name__}")
+    arrays: dict[int, np.ndarray] = {}
+    problems: dict[int, str] = {}
+    for index, curve in enumerate(curves):
+        try:
+            arrays[index] = as_array(curve)
+        except InputError as error:
+            problems[index] = str(error)
+    for index, fault in zip(arrays, engine.faults(list(arrays.values())).tolist(), strict=True):
+        if fault == NOT_FINITE:
+            problems[index] = "holds NaN or infinity"
+        elif fault == NEVER_MOVES and must_move:
+            problems[index] = "never moves, so it has no shape"
+    raise_problems([f"{curve_name(curves, index, noun)} {problems[index]}" for index in sorted(problems)])
+    return list(arrays.values())
+
+
+def never_moves(curve: Any) -> bool:
+    """Whether all the points of a curve are the same."""
+    array = as_array(curve)
+    return bool((array[-1] == array[0]).all() and (array == array[0]).all())
+
+
+def common_width(curves: Iterable[Any], arrays: Sequence[np.ndarray], purpose: str) -> int:
+    """The width of all of `arrays`, which came from `curves`."""
+    width = arrays[0].shape[1]
+    for index, array in enumerate(arrays):
+        if array.shape[1] != width:
+            raise InputError(
+                f"{purpose} needs curves of one width, but {curve_name(curves, index)} has width "
+                f"{array.shape[1]} and {curve_name(curves, 0)} has width {width}"
+            )
+    return width
