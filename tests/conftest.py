@@ -1,6 +1,8 @@
 import json
 import os
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -42,3 +44,32 @@ def private_cache(tmp_path_factory):
 def device(request):
     """Runs a test on every backend present."""
     return request.param
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `protcurve ARGUMENTS...` in this process, and returns its status, out and err."""
+    from protcurve.cli.app import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["protcurve", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def cluster(private_cache):
+    """A Dask scheduler with two worker processes on loopback."""
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def scheduler(cluster):
+    return cluster.scheduler_address

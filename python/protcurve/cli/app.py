@@ -6,6 +6,7 @@ import typer
 
 from ..errors import DeviceError, InputError
 from .console import say
+from .scope import scope
 
 app = typer.Typer(
     help="See what a protein language model does to proteins.",
@@ -15,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(scope)
 
 
 def _show_version(asked: bool) -> None:

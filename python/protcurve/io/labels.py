@@ -52,8 +52,8 @@ def _label_column(table: Table) -> str:
     others = [name for name in table.columns if name != "id"]
     if not others:
         raise InputError(f"{table.path}: has no column beside 'id'")
-    after_id = table.columns[table.columns.index("id") + 1 :]
-    return next((name for name in _LABEL_COLUMNS if name in others), (after_id or others)[0])
+    second = others[1] if table.columns[1] == "id" and len(others) > 1 else table.columns[1]
+    return next((name for name in (*_LABEL_COLUMNS, second) if name in others), others[0])
 
 
 def _report(path: Path, proteins: list[Protein], labels: dict[str, str], used: set[str]) -> None:

@@ -7,20 +7,22 @@ from typing import NamedTuple
 import gemmi
 from Bio.Data.PDBData import protein_letters_3to1, protein_letters_3to1_extended
 
+from ..errors import InputError
 from .protein import LONGEST_BONDED_STEP
 
-# Protonation states in AMBER, CHARMM and GROMACS. The PDB uses a few of these names for rare ligands.
+# Protonation states in AMBER and CHARMM. The PDB uses a few of these names for rare ligands.
 _SIMULATION_NAMES = {
-    "H": "HSD HSE HSP HID HIE HIP HISA HISB HISD HISE HISH HIS1",
-    "C": "CYX CYM CYS2 CYSH",
-    "D": "ASH ASPH ASPP",
-    "E": "GLH GLUH GLUP",
-    "K": "LYN LSN LYSH",
+    "H": "HSD HSE HSP HID HIE HIP",
+    "C": "CYX CYM",
+    "D": "ASH",
+    "E": "GLH",
+    "K": "LYN LSN",
     "R": "ARN",
 }
 _SIMULATION_LETTERS = {name: letter for letter, names in _SIMULATION_NAMES.items() for name in names.split()}
 _NOT_POLYMER = (gemmi.EntityType.NonPolymer, gemmi.EntityType.Water, gemmi.EntityType.Branched)
 _FURTHEST_CONFORMER = 3.0
+_ALPHA_CARBONS = gemmi.Selection("/*/*/*/CA")
 
 
 class Site(NamedTuple):
@@ -73,7 +75,21 @@ def _amino_acids(part: gemmi.Chain, modified: set[str]) -> list[Site]:
         if sites and sites[-1].number == site.number and _same_place(sites[-1].position, site.position):
             continue  # microheterogeneity: another residue type at the same place
         sites.append(site)
+    if part.count_atom_sites(_ALPHA_CARBONS) > len(sites):
+        _refuse_pooled_residues(sites)
     return sites
+
+
+def _refuse_pooled_residues(sites: list[Site]) -> None:
+    """gemmi pools the atoms of residues with one name and number, which would hide all but the first."""
+    for site in sites:
+        if any(
+            not (atom.has_altloc() or _same_place(atom.pos, site.position)) for atom in site.residue["CA"]
+        ):
+            raise InputError(
+                f"residue {site.name} {site.residue.seqid} stands twice in one chain; "
+                "give each molecule its own chain id, or end it with TER"
+            )
 
 
 def _same_place(first: gemmi.Position, second: gemmi.Position) -> bool:
@@ -145,7 +161,7 @@ def _segments(sites: list[Site]) -> list[list[Site]]:
 def _join(molecules: list[list[Site]], segment: list[Site]) -> None:
     """A TER record or a new segment begins another molecule only where the numbering starts again."""
     numbers = {site.number for site in segment if not site.hetero}
-    if molecules and numbers.isdisjoint(site.number for site in molecules[-1]):
+    if molecules and not (numbers and any(site.number in numbers for site in molecules[-1])):
         molecules[-1] += segment
     else:
         molecules.append(segment)

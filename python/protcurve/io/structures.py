@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..machine import require_memory
 from .files import Format, stem
+from .parsing import parse_structure
 from .protein import Protein
 from .regions import select
 from .residues import Chain, Site, bonded, letter_of, protein_chains
@@ -19,24 +20,6 @@ from .sequences import check_length
 Piece = tuple[Chain, range]
 
 _GAMMA_ATOMS = {"C": "SG", "I": "CG1", "S": "OG", "T": "OG1", "U": "SE", "V": "CG1"}
-
-
-def parse_structure(content: bytes, file_format: Format) -> gemmi.Structure:
-    require_memory(10 * len(content), "Reading it", "Keep only the chains that you need.")
-    try:
-        if file_format == "mmcif":
-            return gemmi.read_structure_string(content, False, gemmi.CoorFormat.Mmcif)
-        return _parse_pdb(content)
-    except (RuntimeError, ValueError, IndexError) as error:
-        reason = " ".join(str(error).removeprefix("string:").split())
-        raise InputError(
-            f"is not a valid {'mmCIF' if file_format == 'mmcif' else 'PDB'} file: {reason}"
-        ) from error
-
-
-def _parse_pdb(content: bytes) -> gemmi.Structure:
-    # Columns 77-80 are not needed, and hold a line number in the old layout.
-    return gemmi.read_pdb_string(content, max_line_length=76, split_chain_on_ter=True)
 
 
 def _letters(names: list[str], parents: dict[str, str]) -> str:
@@ -62,6 +45,7 @@ def positions_in_listed(chain: Chain) -> NDArray[np.int64] | None:
     if in_order and [chain.listed[position] for position in stated] == names:
         return stated
 
+    require_memory(len(names) * len(chain.listed), "aligning it to its full sequence", "Split the chain.")
     # A gap is free where the trace breaks, and a mismatch is better than a gap anywhere else.
     scoring = gemmi.AlignmentScoring("p")
     scoring.mismatch = scoring.bad_gapo // 4
@@ -74,7 +58,7 @@ def positions_in_listed(chain: Chain) -> NDArray[np.int64] | None:
     return np.flatnonzero([letter != "-" for letter in alignment.add_gaps(seen, 2)])
 
 
-def listed_stretch(piece: Piece, whole: bool) -> tuple[list[str], NDArray[np.int64]]:
+def listed_stretch(piece: Piece) -> tuple[list[str], NDArray[np.int64]]:
     """The residue names that the model is to see for a piece, and the positions of its sites among them."""
     chain, span = piece
     positions = positions_in_listed(chain)
@@ -84,7 +68,7 @@ def listed_stretch(piece: Piece, whole: bool) -> tuple[list[str], NDArray[np.int
     for site, position in zip(chain.sites, positions, strict=True):
         names[position] = site.name
     positions = positions[span.start : span.stop]
-    if whole and len(span) == len(chain.sites):
+    if len(span) == len(chain.sites):
         return names, positions
     return names[positions[0] : positions[-1] + 1], positions - positions[0]
 
@@ -101,7 +85,7 @@ def _protein(identifier: str, source: str, pieces: list[Piece], parents: dict[st
 
     full_sequence, observed = "", []
     for piece in pieces:
-        names, positions = listed_stretch(piece, whole=True)
+        names, positions = listed_stretch(piece)
         observed.append(positions + len(full_sequence))
         full_sequence += _letters(names, parents)
     has_missing = len(full_sequence) > len(sequence)
@@ -138,5 +122,5 @@ def read_structure(content: bytes, file_format: Format, path: Path, region: str 
             for chain in chains:
                 source = f"{path}, chain {chain.name}"
                 yield _protein(f"{name}_{chain.name}", source, select([chain], "-"), parents)
-    except InputError as error:
+    except (InputError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: {error}") from error
