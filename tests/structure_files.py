@@ -45,7 +45,9 @@ def seqres(listed, chain="A"):
 
 
 def as_mmcif(pdb_text):
+    """The residues must be numbered by their place in the full sequence."""
     structure = gemmi.read_pdb_string(pdb_text)
     structure.setup_entities()
-    structure.assign_label_seq_id()
+    for site in structure[0].all():
+        site.residue.label_seq = site.residue.seqid.num
     return structure.make_mmcif_document().as_string()

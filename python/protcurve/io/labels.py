@@ -59,7 +59,7 @@ def _label_column(table: Table) -> str:
 def _report(path: Path, proteins: list[Protein], labels: dict[str, str], used: set[str]) -> None:
     if not used:
         raise InputError(
-            f"{path}: no label matches a protein. The table's ids are {some(labels) or 'missing'}; "
+            f"{path}: no label matches a protein. The table's ids are {some(labels)}; "
             f"the proteins' are {some([protein.id for protein in proteins])}"
         )
     notes = []
@@ -80,7 +80,9 @@ def with_labels(
 ) -> list[Protein]:
     """Label the proteins from a table. A chain without a row of its own takes its file's, by `file_ids`."""
     table = read_cells(path)
-    labels = values_by_id(table, column or _label_column(table))
+    column = column or _label_column(table)
+    if not (labels := values_by_id(table, column)):
+        raise InputError(f"{table.path}: the column {column!r} holds no label")
     rows = match_ids([protein.id for protein in proteins], labels)
     file_rows = match_ids(sorted(set(file_ids.values())), labels.keys() - rows.values())
     rows = {name: file_rows[file] for name, file in file_ids.items() if file in file_rows} | rows

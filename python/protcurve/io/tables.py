@@ -54,7 +54,7 @@ def _lines(path: Path) -> list[str]:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path}: is a spreadsheet workbook; save the sheet as 'CSV UTF-8'")
     try:
-        return io.StringIO(content.decode(), newline=None).readlines()
+        return io.StringIO(content.decode().replace("\xa0", " "), newline=None).readlines()
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: is not UTF-8 text; save the file as 'CSV UTF-8'") from error
