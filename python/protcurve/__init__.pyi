@@ -3,6 +3,7 @@ from .embedding.embed import model_info as model_info
 from .embedding.layer import Embeddings as Embeddings
 from .embedding.layer import Layer as Layer
 from .embedding.model import ModelInfo as ModelInfo
+from .embedding.models.custom import ProteinModel as ProteinModel
 from .errors import DeviceError as DeviceError
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning

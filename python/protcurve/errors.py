@@ -1,6 +1,7 @@
 """The errors that protcurve raises on purpose."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from numbers import Integral
 
 MOST_PROBLEMS_SHOWN = 200
@@ -37,3 +38,9 @@ def whole_number(name: str, value: object, lowest: int, highest: int | None = No
             return number
     allowed = f"of {lowest} or more" if highest is None else f"from {lowest} to {highest}"
     raise InputError(f"{name} must be a whole number {allowed}, not {value!r}")
+
+
+def require_package(module: str, purpose: str, extra: str) -> None:
+    """Refuse what needs an optional package that is not installed."""
+    if find_spec(module) is None:
+        raise InputError(f"{purpose} needs {module}, which comes with protcurve's extra [{extra}]")

@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 from pathlib import Path
 
 import psutil
@@ -51,4 +52,14 @@ def require_memory(size: float, purpose: str, way_out: str) -> None:
         raise InputError(
             f"{purpose} needs {format_bytes(size)} of memory, and this process may use "
             f"{format_bytes(limit)}. {way_out}"
+        )
+
+
+def require_disk(size: float, path: Path, purpose: str, way_out: str) -> None:
+    """Refuse up front what cannot be written at `path`, which need not exist yet."""
+    folder = next(folder for folder in (path, *path.absolute().parents) if folder.is_dir())
+    if size > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{purpose} needs {format_bytes(size)} of disk, and {folder} has {format_bytes(free)} free. "
+            f"{way_out}"
         )

@@ -5,7 +5,9 @@ import sys
 import typer
 
 from ..errors import DeviceError, InputError
+from .cache import cache
 from .console import say
+from .embed import embed
 from .scope import scope
 
 app = typer.Typer(
@@ -16,7 +18,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(embed)
 app.command()(scope)
+app.add_typer(cache, name="cache")
 
 
 def _show_version(asked: bool) -> None:

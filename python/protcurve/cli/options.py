@@ -1,9 +1,26 @@
 """The arguments and flags that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from ..errors import InputError
+
+
+def parse_layers(text: str | None) -> list[int] | None:
+    """Read the value of --layers. None stands for every layer."""
+    if text is None or text.strip().lower() == "all":
+        return None
+    layers: list[int] = []
+    for part in re.split(r"[,\s]+", text.strip(", ")):
+        ends = re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part)
+        if not ends or int(ends[2] or ends[1]) < int(ends[1]):
+            raise InputError(f"--layers takes numbers and ranges, such as 0,6,9-12, not {text!r}")
+        layers += range(int(ends[1]), int(ends[2] or ends[1]) + 1)
+    return layers
+
 
 Inputs = Annotated[
     list[Path] | None,
@@ -17,7 +34,7 @@ Model = Annotated[
     str | None,
     Option(
         "--model",
-        help="A hub name, model folder, fair-esm checkpoint, or embeddings made elsewhere. Default: ESM2-35M.",
+        help="A hub name, folder, fair-esm checkpoint, or embeddings made elsewhere. Default: ESM2-35M.",
     ),
 ]
 Cache = Annotated[Path | None, Option("--cache", help="The embedding cache. Default: $PROTCURVE_CACHE.")]
@@ -30,4 +47,11 @@ Shard = Annotated[
 ]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+Layers = Annotated[
+    str | None, Option("--layers", metavar="LIST", help="Such as 9, or 0,6,12, or 3-6. Default: every layer.")
+]
+Dtype = Annotated[str, Option("--dtype", help="The model's precision: float32, bfloat16 or float16.")]
+TrustRemoteCode = Annotated[
+    bool, Option("--trust-remote-code", help="Let the model run the Python code that comes with it.")
 ]

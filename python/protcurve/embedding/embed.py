@@ -1,18 +1,21 @@
 """Per-residue embeddings, from the cache where it has them and from the model where it does not."""
 
 import os
-import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..backend import cuda_index
 from ..errors import InputError, whole_number
 from ..io.protein import Protein
+from ..jobs.executors import Scheduler, task_threads
+from ..jobs.shards import Shard
 from ..machine import thread_count
 from ..progress import Progress, silent
 from .fill import Task, fill
+from .imported import Imported, imported_key
 from .layer import Embeddings, Layer
 from .model import DTYPES, ModelInfo, Runtime
 from .names import DEFAULT_MODEL
@@ -20,6 +23,8 @@ from .sequences import Proteins, as_proteins
 from .shard import digest
 from .sources import find_model
 from .store import Found, Store, Variant, cache_folder
+
+SMALLEST_WINDOW = 8
 
 
 def embed(
@@ -35,61 +40,151 @@ def embed(
     window: int | None = None,
     untrained: int | None = None,
     trust_remote_code: bool = False,
+    shard: str | Shard | None = None,
+    scheduler: Scheduler = None,
     progress: Progress = silent,
 ) -> Embeddings:
-    """Embed proteins, one row per residue."""
-    items = as_proteins(proteins)
+    """Give each residue a row in each layer of a model. Only what the cache lacks is computed.
+
+    Args:
+        proteins: `Protein`s, plain sequences, or a mapping from id to sequence. Where a protein has a
+            `full_sequence`, the model sees all of it and the rows of the observed residues are kept.
+        model: A hub name, a model folder, a fair-esm checkpoint, a loaded model, an object with an
+            `embed` method, or embeddings made elsewhere.
+        layers: The layers to store; all by default. 0 is the token embedding, and the last is after the
+            final norm. The model stops at the deepest one.
+        masked: Compute each residue's row with that residue hidden, in eight passes.
+        cache: The cache's folder. By default $PROTCURVE_CACHE, else the user's cache folder.
+        device: `cuda` or `cuda:N` runs the model on a GPU; `auto` and `cpu` do not.
+        threads: By default, every core that this process may use.
+        dtype: The precision that the model runs in. Rows are stored as float32 regardless.
+        window: The most residues that the model sees at once. By default, the length it was trained on.
+        untrained: A seed. Runs the model's architecture with random weights, as a control.
+        trust_remote_code: Let a model run the Python code that comes with it.
+        shard: `"I/N"` embeds and returns only part I of N of the proteins.
+        scheduler: A Dask address or client, whose workers see the same cache.
+        progress: Called as `progress(stage, done, total)`.
+
+    Returns:
+        A mapping from layer number to `Layer`: one (residues, width) float32 array per protein.
+
+    Raises:
+        InputError: For a bad sequence, model or layer, or too little disk, before the model loads; and
+            for a model that gives NaN.
+        DeviceError: If the GPU is missing or out of memory.
+    """
+    part = Shard.parse(shard)
+    runtime = Runtime(
+        "cpu" if (gpu := cuda_index(device)) is None else f"cuda:{gpu}",
+        thread_count(task_threads(threads, scheduler)),
+        _check_dtype(dtype),
+        bool(masked),
+        None if untrained is None else whole_number("untrained, a seed,", untrained, 0),
+        trust_remote_code,
+    )
+    items = _share_of(as_proteins(proteins), part)
     folder = cache_folder(cache)
     source = find_model(model, folder)
     info = source.info
     wanted = _check_layers(info, layers)
-    if dtype not in DTYPES:
-        raise InputError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(device)):
-        raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
-    seed = None if untrained is None else whole_number("untrained (a seed)", untrained, 0)
-    window = info.window if window is None else whole_number("window", window, 8)
-    runtime = Runtime(str(device), thread_count(threads), dtype, bool(masked), seed, trust_remote_code)
-    store = Store.of(folder, info, Variant(bool(masked), dtype, seed, window))
+    if masked and not info.can_mask:
+        raise InputError(f"{info.name} cannot give masked embeddings; ask for unmasked ones")
+    if isinstance(source, Imported):
+        if (runtime.untrained, window, dtype) != (None, None, "float32"):
+            raise InputError(
+                f"{info.name} holds finished embeddings: untrained, window and dtype need a model"
+            )
+        store = Store.of(folder, info, Variant(masked=info.can_mask))
+        entries = [_Entry(item, imported_key(item), item.sequence, None) for item in items]
+    else:
+        window = info.window if window is None else whole_number("window", window, SMALLEST_WINDOW)
+        store = Store.of(folder, info, Variant(runtime.masked, dtype, runtime.untrained, window))
+        entries = [_Entry.of(item) for item in items]
 
-    texts = [item.full_sequence or item.sequence for item in items]
-    first: dict[str, int] = {}
-    for place, text in enumerate(texts):
-        first.setdefault(text, place)
-    keys = [digest(text) for text in first]
-    counts = np.array([store.start_rows + len(text) for text in first])
-    found = {layer: store.find(layer, keys, counts) for layer in wanted}
-    absent = np.column_stack([found[layer].absent for layer in wanted])
-    distinct = list(first)
-    tasks = [
-        Task(items[first[distinct[i]]].id, keys[i], distinct[i], tuple(np.array(wanted)[absent[i]].tolist()))
-        for i in np.flatnonzero(absent.any(axis=1))
-    ]
-    if tasks:
-        store.require_room(int(counts @ absent.sum(axis=1)))
-        encoder = source.load(runtime)
-        store.write_record()
-        fill(store, tasks, encoder, progress)
-        found = {layer: store.find(layer, keys, counts) for layer in wanted}
+    lookup = _Lookup(store, entries, wanted)
+    if tasks := lookup.tasks():
+        store.require_room(sum((store.start_rows + len(task.sequence)) * len(task.layers) for task in tasks))
+        if isinstance(source, Imported):
+            source.copy(store, tasks, items, progress)
+        else:
+            fill(store, tasks, source, runtime, scheduler, progress)
+        lookup = _Lookup(store, entries, wanted)
+        if lookup.tasks():
+            raise OSError(
+                f"rows that were just written are not in {store.folder}. Was the cache pruned meanwhile, or "
+                "do the workers see another folder? The same job again resumes."
+            )
     store.mark_used()
-    number = {text: i for i, text in enumerate(first)}
-    owners = np.array([number[text] for text in texts])
-    ids = [item.id for item in items]
-    observed = [item.observed if item.full_sequence else None for item in items]
-    shift = np.array([0, store.start_rows, -store.start_rows])
-    result = {
-        layer: Layer(ids, info.width, found[layer].paths, found[layer].places[owners] + shift, observed)
-        for layer in wanted
-    }
-    windowed = [item.id for item, text in zip(items, texts, strict=True) if window and len(text) > window]
-    if seed is not None:
-        info = replace(info, name=f"{info.name} (untrained, seed {seed})")
-    return Embeddings(ids, info, bool(masked), window, windowed, len(tasks), result)
+
+    if runtime.untrained is not None:
+        info = replace(info, name=f"{info.name} (untrained, seed {runtime.untrained})")
+    windowed = [entry.protein.id for entry in entries if window and len(entry.text) > window]
+    ids, sequences = [item.id for item in items], [item.sequence for item in items]
+    return Embeddings(
+        ids, sequences, info, store.variant.masked, window, windowed, len(tasks), lookup.layers(ids)
+    )
 
 
 def model_info(model: object = DEFAULT_MODEL, *, cache: str | os.PathLike[str] | None = None) -> ModelInfo:
     """Describe anything that `embed` takes as its `model`, without embedding."""
     return find_model(model, cache_folder(cache)).info
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """How a protein is stored: under `key`, with a row per letter of `text`, of which `kept` are its own."""
+
+    protein: Protein
+    key: bytes
+    text: str
+    kept: NDArray[np.int64] | None
+
+    @classmethod
+    def of(cls, protein: Protein) -> "_Entry":
+        text = protein.full_sequence or protein.sequence
+        return cls(protein, digest(text), text, protein.observed)
+
+
+class _Lookup:
+    """What the cache holds of some proteins. Those with one key share their rows."""
+
+    def __init__(self, store: Store, entries: list[_Entry], layers: list[int]) -> None:
+        self._store, self._entries = store, entries
+        self._distinct = list({entry.key: entry for entry in entries}.values())
+        keys = [entry.key for entry in self._distinct]
+        counts = np.array([store.start_rows + len(entry.text) for entry in self._distinct])
+        self._found: dict[int, Found] = {layer: store.find(layer, keys, counts) for layer in layers}
+
+    def tasks(self) -> list[Task]:
+        layers = np.array(list(self._found))
+        absent = np.column_stack([found.absent for found in self._found.values()])
+        lacking = ((self._distinct[i], layers[absent[i]]) for i in np.flatnonzero(absent.any(axis=1)))
+        return [
+            Task(entry.protein.id, entry.key, entry.text, tuple(some.tolist())) for entry, some in lacking
+        ]
+
+    def layers(self, ids: list[str]) -> dict[int, Layer]:
+        number = {entry.key: place for place, entry in enumerate(self._distinct)}
+        owners = np.array([number[entry.key] for entry in self._entries], np.int64)
+        kept = [entry.kept for entry in self._entries]
+        past_start = np.array([0, 1, -1]) * self._store.start_rows
+        return {
+            layer: Layer(ids, self._store.info.width, found.paths, found.places[owners] + past_start, kept)
+            for layer, found in self._found.items()
+        }
+
+
+def _share_of(proteins: list[Protein], shard: Shard) -> list[Protein]:
+    if shard.count == 1:
+        return proteins
+    costs = [len(protein.full_sequence or protein.sequence) for protein in proteins]
+    return [proteins[place] for place in sorted(shard.select(range(len(proteins)), costs))]
+
+
+def _check_dtype(dtype: str) -> str:
+    if not isinstance(dtype, str) or dtype not in DTYPES:
+        raise InputError(f"dtype must be one of the strings {', '.join(DTYPES)}, not {dtype!r}")
+    return dtype
 
 
 def _check_layers(info: ModelInfo, layers: int | Iterable[int] | None) -> list[int]:

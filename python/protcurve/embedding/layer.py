@@ -1,6 +1,8 @@
 """The results of `embed`: lazy views of the cache."""
 
 import operator
+import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -10,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..io.embedding_export import check_hdf5_output, write_hdf5
+from ..machine import require_disk
 from .mapping import map_file
 from .model import ModelInfo, Rows, describe_layers
 from .shard import HEADER_BYTES
@@ -105,6 +109,7 @@ class Embeddings(Mapping[int, Layer]):
 
     Attributes:
         ids: The id of each protein.
+        sequences: The letters that each protein's rows stand for.
         info: The model's description.
         masked: Whether each row was computed with its own residue hidden.
         window: The most residues that the model saw at once.
@@ -113,6 +118,7 @@ class Embeddings(Mapping[int, Layer]):
     """
 
     ids: list[str]
+    sequences: list[str]
     info: ModelInfo
     masked: bool
     window: int | None
@@ -144,6 +150,17 @@ class Embeddings(Mapping[int, Layer]):
     def with_start_token(self, layer: int) -> Layer:
         """A layer with the start token's row before each protein's residues, where there is such a row."""
         return self[layer]._from_previous_row() if self.has_start_token else self[layer]
+
+    def to_hdf5(self, path: str | os.PathLike[str]) -> None:
+        """Write a dataset per protein: (residues, width) for one layer, else (layers, residues, width)."""
+        path = Path(path).expanduser()
+        check_hdf5_output(path)
+        if repeated := [name for name, count in Counter(self.ids).items() if count > 1]:
+            raise InputError(f"an HDF5 file is read by id, and the id {repeated[0]!r} is repeated")
+        size = 4 * sum(map(len, self.sequences)) * self.width * len(self)
+        require_disk(size, path, "The HDF5 file", "Ask for fewer layers.")
+        entries = zip(self.ids, self.sequences, zip(*self.values(), strict=True), strict=True)
+        write_hdf5(path, entries, list(self), model=self.model, revision=self.revision, masked=self.masked)
 
     def __getitem__(self, layer: int) -> Layer:
         if layer not in self._layers:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError, whole_number
+from ..errors import InputError
 
 MASK = "#"
 """Stands for a hidden residue in the text that an encoder is given."""
@@ -29,6 +30,7 @@ class ModelInfo:
         width: The length of one residue's row.
         window: The most residues that the model sees at once. None for no limit.
         start_token: Whether the model puts a token before the first residue.
+        can_mask: Whether it can give masked embeddings.
     """
 
     name: str
@@ -37,6 +39,7 @@ class ModelInfo:
     width: int
     window: int | None = None
     start_token: bool = False
+    can_mask: bool = True
 
     @property
     def depth(self) -> int:
@@ -45,12 +48,8 @@ class ModelInfo:
 
     def check_layer(self, layer: object) -> int:
         """Return `layer` as an int, or refuse it."""
-        try:
-            number = whole_number("layer", layer, 0)
-        except InputError:
-            number = -1
-        if number in self.layers:
-            return number
+        if isinstance(layer, Integral) and not isinstance(layer, bool) and int(layer) in self.layers:
+            return int(layer)
         raise InputError(f"{self.name} has no layer {layer!r}: it has {describe_layers(self.layers)}")
 
 
@@ -67,6 +66,7 @@ class Runtime:
     """How a model is to run."""
 
     device: str
+    """`cpu` or `cuda:N`."""
     threads: int
     dtype: str
     masked: bool
@@ -81,7 +81,7 @@ class Encoder(Protocol):
     """The number of tokens that it runs best on."""
 
     def __call__(self, texts: Sequence[str], layers: Sequence[int]) -> Iterator[tuple[int, Sequence[Rows]]]:
-        """Yield each layer's number with one array per text: the start token's row, if any, then a row per letter."""
+        """Yield each layer's number, with one array per text: any start token's row, then one per letter."""
 
 
 @dataclass(frozen=True)

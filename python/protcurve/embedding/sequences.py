@@ -41,7 +41,7 @@ def _from_text(name: str, text: object) -> Protein:
 
 
 def _checked(protein: Protein) -> Protein:
-    """A Protein may be made by hand. Its letters are checked but never dropped, as they match its coordinates."""
+    """A Protein may be made by hand. Its letters match its coordinates, so none is dropped."""
     full = protein.full_sequence
     for text in filter(None, [protein.sequence, full]):
         check_length(protein.id, len(text))

@@ -6,7 +6,6 @@ There is no index and no lock. A shard appears whole or not at all, and lists it
 import json
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -18,13 +17,13 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..io.atomic import atomic_path
-from ..machine import format_bytes
+from ..machine import require_disk
 from .model import ModelInfo
 from .shard import FORMAT_VERSION, KEY_BYTES, KEY_DTYPE, SUFFIX, digest, read_index
 
 RECORD_NAME = "model.json"
-LAYER_FOLDERS = "layer-[0-9]*"
-SHARD_FILES = "[0-9a-f]" * 2 * KEY_BYTES + SUFFIX
+HEX_NAME = "[0-9a-f]" * 2 * KEY_BYTES
+"""A glob for the names that the cache gives its files."""
 
 
 def cache_folder(cache: str | os.PathLike[str] | None = None) -> Path:
@@ -84,8 +83,12 @@ class Store:
     def layer_folder(self, layer: int) -> Path:
         return self.folder / f"layer-{layer}"
 
+    def stored_layers(self) -> list[int]:
+        """The layers that have a folder."""
+        return [layer for layer in self.info.layers if self.layer_folder(layer).is_dir()]
+
     def shards(self, layer: int) -> list[Path]:
-        return sorted(self.layer_folder(layer).glob(SHARD_FILES))
+        return sorted(self.layer_folder(layer).glob(HEX_NAME + SUFFIX))
 
     def find(self, layer: int, keys: Sequence[bytes], counts: NDArray[np.int64]) -> Found:
         """Look up distinct keys, which should have `counts` rows each."""
@@ -113,15 +116,8 @@ class Store:
         return found
 
     def require_room(self, rows: int) -> None:
-        """Refuse up front rows that the disk cannot hold."""
-        size = 4 * rows * self.info.width
-        free = shutil.disk_usage(next(folder for folder in self.folder.parents if folder.exists())).free
-        if size > free:
-            raise InputError(
-                f"these embeddings need {format_bytes(size)} of disk, and {self.folder.parents[1]} has "
-                f"{format_bytes(free)} free. Ask for fewer layers, choose another cache folder, or make "
-                "room with `protcurve cache prune`."
-            )
+        way_out = "Ask for fewer layers, choose another cache, or make room with `protcurve cache prune`."
+        require_disk(4 * rows * self.info.width, self.folder, "Storing these embeddings", way_out)
 
     def write_record(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -150,3 +146,9 @@ def list_stores(cache: Path) -> list[Store]:
     """Every store in the cache, the most recently used first."""
     stores = (_read_store(record.parent) for record in cache.glob(f"*/{RECORD_NAME}"))
     return sorted((store for store in stores if store), key=lambda store: -store.last_used)
+
+
+def remembered(cache: Path, name: str, revision: str | None = None) -> ModelInfo | None:
+    """The description of a model that the cache has seen, which spares opening the model itself."""
+    infos = (store.info for store in list_stores(cache))
+    return next((info for info in infos if info.name == name and revision in (None, info.revision)), None)

@@ -1,7 +1,6 @@
 """ESM's forward pass over sequences packed end to end, with the weights of a transformers `EsmModel`.
 
-No token is padding, the pass ends at the deepest layer wanted, and on x86 the matrix products go to
-oneDNN, which on AMD processors is twice as fast as torch's default.
+No token is padding, and the pass ends at the deepest layer wanted.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,26 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-
-class Linear:
-    """x W' + b, then GELU if asked."""
-
-    def __init__(self, weight: Tensor, bias: Tensor, gelu: bool = False) -> None:
-        self.onednn = (
-            weight.device.type == "cpu"
-            and weight.dtype == torch.float32
-            and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-            and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-        )
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight, 1024) if self.onednn else weight
-        self.bias, self.gelu = bias, gelu
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        if self.onednn:
-            after, approximation = ("gelu", "none") if self.gelu else ("none", "")
-            return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, after, [], approximation)
-        result = functional.linear(rows, self.weight, self.bias)
-        return functional.gelu(result) if self.gelu else result
+from .onednn import Linear
 
 
 class Block:

@@ -1,31 +1,43 @@
-"""Describing a transformers model, on the hub or in a folder, from its config alone: without torch."""
+"""Describing a transformers model from its config, without loading it."""
 
+import hashlib
 import json
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
+from ...errors import InputError, require_package
+from ..fingerprints import content_digest
 from ..model import Encoder, Model, ModelInfo, Runtime
-from ..store import list_stores
-from .extras import require_package
+from ..shard import digest
 
+CONFIG_NAME = "config.json"
+VOCABULARY_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "spiece.model")
 LARGEST_VOCABULARY = 1000
 """A model with one token per residue has tens of tokens, and a model of text has tens of thousands."""
 T5_WINDOW = 512
+"""The length that Ankh and ProtT5 were trained on."""
+
+_MODEL_FILES = ("*.json", "*.txt", "*.model", "*.py", "*.safetensors", "pytorch_model*.bin")
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / CONFIG_NAME).read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{folder / CONFIG_NAME} is not a model's config: {error}") from error
 
 
 def describe_config(name: str, revision: str, config: dict[str, Any]) -> ModelInfo:
-    """Read a transformers config, and refuse a model that is not an encoder of residues."""
+    """Refuses a model that is not an encoder of residues."""
     kind = config.get("model_type")
     depth = config.get("num_layers" if kind == "t5" else "num_hidden_layers")
     width = config.get("d_model" if kind == "t5" else "hidden_size")
     if not (isinstance(depth, int) and isinstance(width, int)) or config.get("is_folding_model"):
-        raise InputError(f"{name}: a model of type {kind!r} is not an encoder that protcurve can run")
-    if (config.get("vocab_size") or 0) > LARGEST_VOCABULARY:
+        raise InputError(f"{name}: this model, of type {kind!r}, is not an encoder that protcurve can run")
+    if (tokens := config.get("vocab_size") or 0) > LARGEST_VOCABULARY:
         raise InputError(
-            f"{name} has {config['vocab_size']} tokens, so it is not a protein model with one token per residue"
+            f"{name} has {tokens:,} tokens, so it is no protein model with one token per residue"
         )
     if kind == "t5":
         window = config.get("n_positions", T5_WINDOW)
@@ -35,51 +47,50 @@ def describe_config(name: str, revision: str, config: dict[str, Any]) -> ModelIn
     return ModelInfo(name, revision, tuple(range(depth + 1)), width, window, start_token=kind != "t5")
 
 
-def _read_config(name: str, revision: str, path: Path) -> ModelInfo:
-    try:
-        config = dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is not a model's config: {error}") from error
-    return describe_config(name, revision, config)
+def folder_model(folder: Path, cache: Path) -> Model:
+    """A folder written by `save_pretrained`, known by the content of its files."""
+    config = read_config(folder)
+    files = sorted(file for pattern in _MODEL_FILES for file in folder.glob(pattern) if file.is_file())
+    info = describe_config(str(folder), content_digest(files, cache), config)
+    return Model(info, partial(load_folder, folder, info))
 
 
-def _load(location: str, commit: str | None, runtime: Runtime) -> Encoder:
-    require_package("transformers", "running a model", "plm")
-    from .loading import load_pretrained
-
-    return load_pretrained(location, commit, runtime)
-
-
-def hub_model(name: str, cache: Path) -> Model:
-    """Find `owner/model` or `owner/model@revision`, and ask the network only if this machine has never seen it."""
-    repository, _, revision = name.partition("@")
-    config = _downloaded_config(repository, revision or None)
-    seen = (store.info for store in list_stores(cache) if store.info.name == name)
-    if config is None and (info := next(seen, None)):
-        return Model(info, partial(_load, repository, info.revision))
-    config = config or _download_config(repository, revision or None)
-    commit = config.parent.name
-    return Model(_read_config(name, commit, config), partial(_load, repository, commit))
-
-
-def _downloaded_config(repository: str, revision: str | None) -> Path | None:
-    try:
-        from huggingface_hub import try_to_load_from_cache
-
-        path = try_to_load_from_cache(repository, "config.json", revision=revision)
-    except (ImportError, ValueError):
-        return None
-    return Path(path) if isinstance(path, str) else None
-
-
-def _download_config(repository: str, revision: str | None) -> Path:
-    require_package("huggingface_hub", "downloading a model", "plm")
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(repository, "config.json", revision=revision))
-    except (OSError, ValueError) as error:
+def load_folder(folder: Path, info: ModelInfo, runtime: Runtime) -> Encoder:
+    if "auto_map" in read_config(folder) and not runtime.trust_remote_code:
         raise InputError(
-            f"unknown model {repository!r}: it is no file or folder, and the Hugging Face hub did not supply it "
-            f"({type(error).__name__}). Check the name; without a network, give a model folder."
-        ) from error
+            f"{info.name} comes with Python code of its own, which was not run. If you trust it, pass "
+            "trust_remote_code=True, or fill the cache with `protcurve embed --trust-remote-code`."
+        )
+    require_package("transformers", "running a model", "plm")
+    from .loading import encoder_from_folder
+
+    return encoder_from_folder(folder, info, runtime)
+
+
+def weights_digest(network: Any) -> str:
+    """Of a torch module in memory: its layout and every weight."""
+    import torch
+
+    contents = hashlib.sha256(repr(network).encode())
+    for name, tensor in network.state_dict().items():
+        contents.update(name.encode())
+        contents.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+    return contents.hexdigest()
+
+
+def loaded_model(network: Any, tokenizer: Any) -> Model:
+    """A transformers model in memory, known by its weights as they are now."""
+    from .loading import encoder_from_memory
+    from .vocabulary import Vocabulary
+
+    if not (hasattr(network, "config") and hasattr(network, "state_dict")):
+        raise InputError(f"a {type(network).__name__} is not a model; give (model, tokenizer), in that order")
+    config = network.config.to_dict()
+    name = f"{type(network).__name__} in memory"
+    if tokenizer is not None:
+        vocabulary = Vocabulary.of_tokenizer(name, tokenizer, config)
+    else:
+        vocabulary = Vocabulary.standard(name, config, "give it as (model, tokenizer)")
+    revision = digest(weights_digest(network), network.config.to_json_string(), vocabulary).hex()
+    info = describe_config(name, revision, config)
+    return Model(info, partial(encoder_from_memory, network, vocabulary, info))

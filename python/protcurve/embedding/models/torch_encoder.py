@@ -22,12 +22,12 @@ class Forward(Protocol):
 
 
 def choose_device(device: str) -> torch.device:
-    """A model runs on a GPU only when one is named."""
-    chosen = torch.device("cpu" if device == "auto" else device)
+    """Refuses a GPU that torch cannot use."""
+    chosen = torch.device(device)
     if chosen.type == "cuda":
         if torch.version.cuda is None:
             raise DeviceError(f"cannot embed on {device}: torch {torch.__version__} was built without CUDA")
-        if (chosen.index or 0) >= torch.cuda.device_count():
+        if chosen.index >= torch.cuda.device_count():
             raise DeviceError(f"cannot embed on {device}: torch finds {torch.cuda.device_count()} GPUs")
     return chosen
 

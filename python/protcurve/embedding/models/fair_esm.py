@@ -1,0 +1,116 @@
+"""ESM2, ESM-1b and ESM-1v as the fair-esm package holds them. Their weights move to transformers' names."""
+
+import re
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...errors import InputError, require_package
+from ...io.embedding_files import load_torch_file
+from ..model import Encoder, Model, ModelInfo, Runtime
+from ..shard import digest
+from ..store import remembered
+from .pretrained import describe_config, weights_digest
+
+_RENAMES = {
+    r"^embed_tokens": "embeddings.word_embeddings",
+    r"^embed_positions": "embeddings.position_embeddings",
+    r"^emb_layer_norm_before": "embeddings.layer_norm",
+    r"^emb_layer_norm_after": "encoder.emb_layer_norm_after",
+    r"^layers\.0\.self_attn\.rot_emb": "rotary_emb",
+    r"^layers": "encoder.layer",
+    r"self_attn\.q_proj": "attention.self.query",
+    r"self_attn\.k_proj": "attention.self.key",
+    r"self_attn\.v_proj": "attention.self.value",
+    r"self_attn\.out_proj": "attention.output.dense",
+    r"self_attn_layer_norm": "attention.LayerNorm",
+    r"final_layer_norm": "LayerNorm",
+    r"fc1": "intermediate.dense",
+    r"fc2": "output.dense",
+}
+
+
+def is_fair_esm(network: object) -> bool:
+    return type(network).__module__.startswith("esm.model.")
+
+
+def fair_esm_model(network: Any) -> Model:
+    """A model in memory, known by its weights as they are now."""
+    name = f"fair-esm {type(network).__name__} in memory"
+    config = _config(name, network)
+    info = describe_config(name, digest(weights_digest(network), config).hex(), config)
+    return Model(info, partial(_load, network, name))
+
+
+def checkpoint_model(path: Path, revision: str, cache: Path) -> Model | None:
+    """None if the file is no checkpoint."""
+    name = str(path)
+    info: ModelInfo | None = remembered(cache, name, revision)
+    if info is None:
+        if (network := _read_checkpoint(path)) is None:
+            return None
+        info = describe_config(name, revision, _config(name, network))
+    return Model(info, partial(_load_checkpoint, path))
+
+
+def _read_checkpoint(path: Path) -> Any:
+    content = load_torch_file(path)
+    if not (isinstance(content, dict) and "model" in content and (content.get("cfg") or content.get("args"))):
+        return None
+    require_package("esm", f"the checkpoint {path.name}", "fair-esm")
+    try:
+        from esm.pretrained import load_model_and_alphabet_core
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Regression weights not found")  # those predict contacts
+            # fair-esm tells its two layouts apart by the start of a name.
+            return load_model_and_alphabet_core("esm2" if content.get("cfg") else "esm1", content)[0]
+    except (ImportError, RuntimeError, ValueError, LookupError, AttributeError, TypeError) as error:
+        raise InputError(f"fair-esm could not read the checkpoint {path}: {str(error)[:400]}") from error
+
+
+def _config(name: str, network: Any) -> dict[str, Any]:
+    rotary = type(network).__name__ == "ESM2"
+    if not rotary and getattr(network, "model_version", None) != "ESM-1b":
+        raise InputError(f"{name}: of fair-esm's models, protcurve runs ESM2, ESM-1b and ESM-1v")
+    first = network.layers[0]
+    return {
+        "model_type": "esm",
+        "vocab_size": network.alphabet_size,
+        "pad_token_id": network.padding_idx,
+        "mask_token_id": network.mask_idx,
+        "num_hidden_layers": len(network.layers),
+        "hidden_size": first.embed_dim,
+        "intermediate_size": first.ffn_embed_dim,
+        "num_attention_heads": first.attention_heads,
+        "layer_norm_eps": first.final_layer_norm.eps,
+        "token_dropout": bool(getattr(network if rotary else network.args, "token_dropout", False)),
+        "position_embedding_type": "rotary" if rotary else "absolute",
+        "max_position_embeddings": 1026 if rotary else network.embed_positions.num_embeddings,
+        "emb_layer_norm_before": not rotary and network.emb_layer_norm_before is not None,
+    }
+
+
+def _renamed(key: str) -> str:
+    for old, new in _RENAMES.items():
+        key = re.sub(old, new, key)
+    return key
+
+
+def _load_checkpoint(path: Path, runtime: Runtime) -> Encoder:
+    return _load(_read_checkpoint(path), str(path), runtime)
+
+
+def _load(network: Any, name: str, runtime: Runtime) -> Encoder:
+    require_package("transformers", "running a model", "plm")
+    from transformers import EsmConfig, EsmModel
+
+    from .loading import load_weights, prepare
+    from .vocabulary import Vocabulary
+
+    config = _config(name, network)
+    vocabulary = Vocabulary.standard(name, config, "only the ESM-1b alphabet is known")
+    weights = {_renamed(key): tensor for key, tensor in network.state_dict().items()}
+    converted = load_weights(EsmModel, name, None, runtime, config=EsmConfig(**config), state_dict=weights)
+    return prepare(converted, vocabulary, runtime, packed=True)

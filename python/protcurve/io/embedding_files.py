@@ -1,0 +1,188 @@
+"""Embeddings as other tools store them: esm-extract, HDF5 and NumPy. Nothing is unpickled unsafely."""
+
+import argparse
+import pickle
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError, require_package
+
+HDF5_FORMAT, HDF5_VERSION = "protcurve-embeddings", 1
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+TORCH_SUFFIXES = (".pt", ".pth")
+ARCHIVE_SUFFIXES = (*HDF5_SUFFIXES, *TORCH_SUFFIXES, ".npy", ".npz")
+ONLY_LAYER = 1
+"""The number of a file's single, unnumbered layer. It is not 0, which means a token embedding."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """One protein's arrays by layer. They have a `shape`, and are read by `as_rows`."""
+
+    layers: Mapping[int, Any]
+    sequence: str | None = None
+    masked: bool = False
+
+
+Archive = Mapping[str, Callable[[], Record]]
+"""For each label in a file or folder, the function that opens its record."""
+
+
+def as_rows(array: Any, name: str) -> NDArray[np.float32]:
+    """Read an array, tensor or HDF5 dataset as float32. What float32 cannot hold becomes infinite."""
+    if hasattr(array, "detach"):
+        array = array.detach().cpu().float()
+    try:
+        values = np.asarray(array)
+    except ValueError as error:
+        raise InputError(f"{name}: its embedding is not a rectangular array") from error
+    if values.dtype.kind not in "fiu":
+        raise InputError(f"{name}: its embedding holds {values.dtype} values, not real numbers")
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32, copy=False)
+
+
+def load_torch_file(path: Path) -> Any:
+    """Load tensors, plain containers and the option records of fair-esm. Anything else is refused."""
+    require_package("torch", f"reading {path.name}", "plm")
+    import torch
+
+    try:
+        with torch.serialization.safe_globals([argparse.Namespace]):
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except pickle.UnpicklingError as error:
+        raise InputError(
+            f"{path} is damaged, or holds Python objects beside its tensors. It was not loaded, as "
+            "those can run code."
+        ) from error
+    except (RuntimeError, EOFError, LookupError, ValueError, OSError) as error:
+        raise InputError(f"{path} is not a whole PyTorch file: {error}") from error
+
+
+def _by_layer(array: Any, numbers: Sequence[int] | None = None) -> dict[int, Any]:
+    """An array is (residues, width), or (layers, residues, width) with layers counted from 0."""
+    stack = list(np.asarray(array)) if len(array.shape) == 3 else [array]
+    if numbers is None:
+        numbers = range(len(stack)) if len(stack) > 1 else [ONLY_LAYER]
+    return dict(zip(numbers, stack, strict=False))
+
+
+def _archive(path: object, entries: Iterable[tuple[str, Callable[[], Record]]]) -> Archive:
+    archive: dict[str, Callable[[], Record]] = {}
+    for label, load in entries:
+        if archive.setdefault(label, load) is not load:
+            raise InputError(f"{path}: the id {label!r} is repeated")
+    return archive
+
+
+def from_arrays(arrays: Mapping[Any, Any]) -> Archive:
+    """A mapping from id to array."""
+
+    def load(label: Any) -> Record:
+        return Record(_by_layer(as_rows(arrays[label], str(label))))
+
+    return _archive("the arrays", ((str(label), partial(load, label)) for label in arrays))
+
+
+def _load_numpy(path: Path, load: Callable[[], Any]) -> Any:
+    try:
+        return load()
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged, or holds pickled objects, which are never loaded") from error
+
+
+def _npy_record(path: Path) -> Record:
+    return Record(_by_layer(_load_numpy(path, partial(np.load, path, mmap_mode="r", allow_pickle=False))))
+
+
+def _npz_record(path: Path, file: Any, label: str) -> Record:
+    return Record(_by_layer(_load_numpy(path, lambda: np.asarray(file[label]))))
+
+
+def _load_extract(path: Path) -> tuple[str, Record]:
+    content = load_torch_file(path)
+    if isinstance(content, dict) and "label" in content:
+        # Pooled vectors are passed on, to be refused with the protein's name and length.
+        layers = content.get("representations") or content.get("mean_representations")
+        if isinstance(layers, dict) and all(
+            isinstance(n, int) and hasattr(a, "shape") for n, a in layers.items()
+        ):
+            return str(content["label"]), Record(layers)
+    raise InputError(f"{path} is neither a fair-esm checkpoint nor a file of `esm-extract --include per_tok`")
+
+
+def _file_entry(path: Path, root: Path) -> tuple[str, Callable[[], Record]]:
+    if path.suffix.lower() == ".npy":
+        return path.relative_to(root).with_suffix("").as_posix(), partial(_npy_record, path)
+    return _load_extract(path)[0], lambda: _load_extract(path)[1]
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _hdf5_entries(path: Path, file: Any) -> Iterator[tuple[str, Callable[[], Record]]]:
+    import h5py
+
+    ours = _text(file.attrs.get("format")) == HDF5_FORMAT
+    if ours and file.attrs.get("version") != HDF5_VERSION:
+        raise InputError(
+            f"{path} has format version {file.attrs.get('version')}; this protcurve reads {HDF5_VERSION}"
+        )
+    numbers = file.attrs["layers"].tolist() if ours else None
+    masked = ours and bool(file.attrs["masked"])
+
+    def load(name: str) -> Record:
+        dataset = file[name]
+        return Record(_by_layer(dataset, numbers), _text(dataset.attrs["sequence"]) if ours else None, masked)
+
+    # An id with a slash makes nested groups, so the whole tree is walked.
+    names: list[str] = []
+    file.visit(names.append)
+    for name in names:
+        if isinstance(item := file[name], h5py.Dataset) and item.shape and item.dtype.kind in "fiu":
+            yield _text(item.attrs.get("original_id", name)), partial(load, name)
+
+
+def archive_files(path: Path) -> list[Path]:
+    """The file itself, or a folder's files of one protein each."""
+    if not path.is_dir():
+        if path.suffix.lower() not in ARCHIVE_SUFFIXES:
+            raise InputError(
+                f"{path} is not a model or embeddings: give a model's folder, or a file that ends in "
+                + ", ".join(ARCHIVE_SUFFIXES)
+            )
+        return [path]
+    suffixes = (*TORCH_SUFFIXES, ".npy")
+    files = sorted(file for file in path.rglob("[!.]*") if file.suffix.lower() in suffixes and file.is_file())
+    if not files:
+        raise InputError(f"{path} holds neither a model's config.json nor embeddings in .pt or .npy files")
+    return files
+
+
+@contextmanager
+def open_archive(path: Path) -> Iterator[Archive]:
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix in HDF5_SUFFIXES:
+        import h5py
+
+        try:
+            file = h5py.File(path, "r", locking=False)
+        except OSError as error:
+            raise InputError(f"{path} is not a whole HDF5 file: {error}") from error
+        with file:
+            yield _archive(path, _hdf5_entries(path, file))
+    elif suffix == ".npz":
+        with _load_numpy(path, partial(np.lib.npyio.NpzFile, path, allow_pickle=False)) as file:
+            yield {label: partial(_npz_record, path, file, label) for label in file}
+    else:
+        root = path if path.is_dir() else path.parent
+        yield _archive(path, (_file_entry(file, root) for file in archive_files(path)))
