@@ -1,15 +1,27 @@
 """Messages and progress bars, both on standard error."""
 
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..errors import InputWarning
 from ..progress import Progress, silent
 
 
 def say(message: str, quiet: bool = False) -> None:
     if not quiet:
         print(message, file=sys.stderr)
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Say the block's warnings when it ends. They change what results mean, so --quiet does not hide them."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", InputWarning)
+        yield
+    for warning in caught:
+        say(f"warning: {warning.message}")
 
 
 @contextmanager

@@ -1,12 +1,11 @@
 """Reading a command's proteins."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError, InputWarning
-from .console import progress_bars, say
+from ..errors import InputError
+from .console import plain_warnings, progress_bars, say
 
 if TYPE_CHECKING:
     from ..io.protein import Protein
@@ -41,16 +40,11 @@ def load_proteins(
                 partial.write_text("\n".join(problems) + "\n", encoding="utf-8", errors="backslashreplace")
             say(f"warning: skipped {len(problems):,} invalid item(s), listed in {skipped_list}")
 
-    with warnings.catch_warnings(record=True) as caught, progress_bars(quiet) as progress:
-        warnings.simplefilter("always", InputWarning)
-        proteins = read(
+    with plain_warnings(), progress_bars(quiet) as progress:
+        return read(
             inputs or EXAMPLE_FOLDER,
             labels,
             label_column=label_column,
             skip_invalid=skip_invalid and write_list,
             progress=progress,
         )
-    # These change what the result means, so --quiet does not hide them.
-    for warning in caught:
-        say(f"warning: {warning.message}")
-    return proteins

@@ -30,13 +30,8 @@ Example = Annotated[bool, Option("--example", help="Use the bundled proteins, wi
 Labels = Annotated[Path | None, Option("--labels", help="A table with a column 'id' and a column of labels.")]
 LabelColumn = Annotated[str | None, Option("--label-column", help="The column of --labels to use.")]
 SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Go on without bad inputs, and list them.")]
-Model = Annotated[
-    str | None,
-    Option(
-        "--model",
-        help="A hub name, folder, fair-esm checkpoint, or embeddings made elsewhere. Default: ESM2-35M.",
-    ),
-]
+MODEL_HELP = "A hub name, folder, fair-esm checkpoint, or embeddings made elsewhere. Default: ESM2-35M."
+Model = Annotated[str | None, Option("--model", help=MODEL_HELP)]
 Cache = Annotated[Path | None, Option("--cache", help="The embedding cache. Default: $PROTCURVE_CACHE.")]
 Device = Annotated[str, Option("--device", help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, Option("--threads", min=1, help="Default: every core this job may use.")]

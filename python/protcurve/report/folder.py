@@ -1,10 +1,12 @@
 """A command's output folder: its tables, figures, report.html and run.json."""
 
+import itertools
 import json
 import os
 import platform
 import sys
 import time
+import warnings
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib import metadata
@@ -14,7 +16,8 @@ from typing import Any
 import pandas as pd
 
 from .. import __version__
-from ..errors import InputError
+from ..errors import InputError, InputWarning
+from ..io import records
 from ..io.atomic import atomic_path
 from ..io.tables import write_table
 from ..progress import Progress, silent
@@ -24,27 +27,21 @@ from .style import render
 FORMAT_VERSION = 1
 RECORD = "run.json"
 REPORT = "report.html"
+EARLIER = "earlier-runs"
 FIGURE_FORMATS = ("svg", "png")
 RECORDED_PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "gemmi", "torch", "transformers")
 
 
-def read_record(folder: Path, command: str) -> dict[str, Any]:
+def read_record(folder: Path, command: str) -> records.Record:
     """The run.json that `protcurve <command>` wrote in `folder`. Any other file is refused."""
-    path = folder / RECORD
-    try:
-        record = json.loads(path.read_bytes())
-        origin = (record["program"], record["command"], record["format_version"])
-    except FileNotFoundError:
-        raise InputError(f"{folder} has no {RECORD}, so it is not an output of protcurve {command}") from None
-    except (ValueError, KeyError, TypeError):
-        origin = None
-    if origin != ("protcurve", command, FORMAT_VERSION):
-        raise InputError(f"{path} was not written by this version of protcurve {command}. Use another folder")
-    return record
+    return records.read_record(folder / RECORD, f"protcurve {command}", FORMAT_VERSION)
 
 
 class OutputFolder:
-    """Writes the results of one command, and replaces no file but those of an earlier run of that command.
+    """Writes the results of one command, and loses nothing that the folder holds.
+
+    The same job again replaces its own files. The results of another job of this command move to a
+    numbered folder in `earlier-runs`. No other file is ever replaced.
 
     Make it before the long work: it refuses at once a folder in which the results could not be written.
 
@@ -87,6 +84,8 @@ class OutputFolder:
         figures = [_figure_file(plot.name, kind) for plot in page.plots for kind in FIGURE_FORMATS]
         outputs = [*tables, *figures, REPORT]
         self._refuse_foreign(outputs)
+        job = _as_json({"models": list(models), "options": options, "inputs": inputs})
+        self._set_aside_other_than(job)
         earlier = self._owned()
         # The names are claimed first, so that a run that is killed here can be repeated.
         self._write_record(finished=False, outputs=sorted({*earlier, *outputs}))
@@ -100,9 +99,7 @@ class OutputFolder:
             finished=True,
             written=datetime.now(UTC).isoformat(timespec="seconds"),
             versions=_versions(),
-            models=list(models),
-            options=options,
-            inputs=inputs,
+            **job,
             seconds={stage: round(value, 3) for stage, value in stages.items()},
             **extra,
             outputs=outputs,
@@ -112,7 +109,10 @@ class OutputFolder:
         """The files that an earlier run wrote here. A name that leads out of the folder is not one."""
         if not (self.path / RECORD).exists():
             return set()
-        names = read_record(self.path, self.command)["outputs"]
+        try:
+            names = read_record(self.path, self.command)["outputs"]
+        except InputError as error:
+            raise InputError(f"{error}, and would be overwritten. Move it, or use another folder") from None
         return {name for name in names if not Path(name).is_absolute() and ".." not in Path(name).parts}
 
     def _refuse_foreign(self, names: Iterable[str]) -> None:
@@ -123,6 +123,19 @@ class OutputFolder:
                     f"{self.path / name} is not from protcurve {self.command}, and would be overwritten. "
                     "Move it, or use another folder"
                 )
+
+    def _set_aside_other_than(self, job: Mapping[str, Any]) -> None:
+        owned = self._owned()
+        record = read_record(self.path, self.command) if owned else {}
+        if not record.get("finished") or all(record[part] == job[part] for part in job):
+            return
+        archive = next(f for n in itertools.count(1) if not (f := self.path / EARLIER / str(n)).exists())
+        for name in (*owned, RECORD):
+            if (self.path / name).exists():
+                (archive / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.path / name).rename(archive / name)
+        message = f"{self.path} held the results of other inputs or options; they are now in {archive}"
+        warnings.warn(message, InputWarning, stacklevel=3)
 
     def _write_page(self, page: Page, progress: Progress) -> None:
         svgs = {}
@@ -135,8 +148,9 @@ class OutputFolder:
         self._write_bytes(REPORT, page_html(page, svgs).encode(errors="replace"))
 
     def _write_record(self, **fields: Any) -> None:
-        record = {"program": "protcurve", "command": self.command, "format_version": FORMAT_VERSION, **fields}
-        self._write_bytes(RECORD, json.dumps(record, indent=2, default=_plain_value).encode() + b"\n")
+        self.path.mkdir(parents=True, exist_ok=True)
+        header = {"format": f"protcurve {self.command}", "version": FORMAT_VERSION}
+        records.write_record(self.path / RECORD, header | _as_json(fields))
 
     def _write_bytes(self, name: str, content: bytes) -> None:
         path = self.path / name
@@ -149,9 +163,9 @@ def _figure_file(name: str, kind: str) -> str:
     return f"figures/{name}.{kind}"
 
 
-def _plain_value(value: Any) -> Any:
-    """What JSON holds in place of a NumPy value or a path."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+def _as_json(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """`fields` as JSON gives them back, with NumPy values as numbers and paths as text."""
+    return json.loads(json.dumps(fields, default=lambda item: getattr(item, "tolist", item.__str__)()))
 
 
 def _versions() -> dict[str, str]:

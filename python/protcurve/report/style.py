@@ -21,6 +21,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 COLOUR_MAP = "cividis"
 
 PANEL_INCHES = (5.0, 3.6)
+DOTS_PER_INCH = 200
 LONGEST_LEGEND_ENTRY = 40
 
 _DEFAULT_LABEL = re.compile(r"|_child\d+|_container\d+|_nolegend_")
@@ -84,12 +85,12 @@ def render(plot: Plot) -> dict[str, bytes]:
         figure = Figure(figsize=PANEL_INCHES, layout="constrained")
         axes = figure.add_subplot()
         plot.draw(axes)
-        _label_log_axes(axes)
+        _label_log_axes(figure)
         _add_legend(figure, axes)
         png, svg = io.BytesIO(), io.BytesIO()
-        figure.savefig(png, format="png", dpi=200)
+        figure.savefig(png, format="png", dpi=DOTS_PER_INCH)
         figure.set_layout_engine("none")
-        figure.savefig(svg, format="svg", metadata={"Date": None})
+        figure.savefig(svg, format="svg", dpi=DOTS_PER_INCH, metadata={"Date": None})
     return {"png": png.getvalue(), "svg": svg.getvalue()}
 
 
@@ -98,12 +99,13 @@ class _PlainLogFormatter(LogFormatter):
         return f"{x:g}" if super().__call__(x, pos) else ""
 
 
-def _label_log_axes(axes: Axes) -> None:
+def _label_log_axes(figure: Figure) -> None:
     """Matplotlib's own labels on a log axis are formulas, which are switched off here."""
-    for axis in (axes.xaxis, axes.yaxis):
-        if axis.get_scale() == "log":
-            axis.set_major_formatter(_PlainLogFormatter())
-            axis.set_minor_formatter(_PlainLogFormatter(minor_thresholds=(2, 0.4)))
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if axis.get_scale() == "log":
+                axis.set_major_formatter(_PlainLogFormatter())
+                axis.set_minor_formatter(_PlainLogFormatter(minor_thresholds=(2, 0.4)))
 
 
 def _legend_entry(label: str) -> str:
