@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ..backend import cuda_index
 from ..errors import InputError, whole_number
 from ..io.protein import Protein
-from ..jobs.executors import Scheduler, task_threads
-from ..jobs.shards import Shard
 from ..machine import thread_count
+from ..parallel.executors import Scheduler, task_threads
+from ..parallel.shards import Shard
 from ..progress import Progress, silent
 from .fill import Task, fill
 from .imported import Imported, imported_key

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ..errors import InputError
-from ..jobs.executors import Scheduler, connect, run_tasks
+from ..parallel.executors import Scheduler, connect, run_tasks
 from ..progress import Progress
 from .model import Encoder, Model, Rows, Runtime
 from .passes import MASK_STRIDE, Pass, batches, plan_passes

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
-from ..errors import InputError
+from ..errors import InputError, require_package
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,10 +30,9 @@ def connect(scheduler: Scheduler) -> Iterator["Client | None"]:
             raise InputError(f"scheduler must be an address or a Dask client, not {type(scheduler).__name__}")
         yield scheduler
         return
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError("a scheduler needs Dask: install protcurve with the extra [cluster]") from error
+    require_package("distributed", "a scheduler", "cluster")
+    from distributed import Client
+
     if not scheduler.strip():
         raise InputError("the scheduler's address is empty")
     try:
