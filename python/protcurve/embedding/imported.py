@@ -56,7 +56,7 @@ class Imported:
                 rows = as_rows(array, label)
                 contents.update(digest(repr(label), layer, rows.shape) + rows.tobytes())
         return cls(
-            _describe("the given arrays", contents.hexdigest()[:32], archive), partial(nullcontext, archive)
+            _describe("the given arrays", contents.hexdigest()[:32], archive), lambda: nullcontext(archive)
         )
 
     def copy(

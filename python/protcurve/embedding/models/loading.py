@@ -41,7 +41,7 @@ def _quiet() -> Iterator[None]:
 
 
 def load_weights(kind: Any, name: str, location: Path | None, runtime: Runtime, **options: Any) -> Any:
-    """`kind.from_pretrained`, but a weight that is missing is an error, never a random one."""
+    """`kind.from_pretrained`, but a missing or misshapen weight is an error, never a random one."""
     try:
         with _quiet():
             network, report = kind.from_pretrained(
@@ -49,14 +49,18 @@ def load_weights(kind: Any, name: str, location: Path | None, runtime: Runtime, 
                 dtype=getattr(torch, runtime.dtype),
                 weights_only=True,
                 output_loading_info=True,
+                ignore_mismatched_sizes=True,
                 **options,
             )
     except MemoryError:
         raise
     except Exception as error:  # each weight format raises errors of its own
         raise InputError(f"{name} could not be loaded: {type(error).__name__}: {str(error)[:400]}") from error
-    if missing := sorted(key for key in report["missing_keys"] if not _NOT_NEEDED.search(key)):
-        raise InputError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}")
+    unfilled = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
+    if missing := sorted(key for key in unfilled if not _NOT_NEEDED.search(key)):
+        raise InputError(
+            f"{name} lacks {len(missing)} weights that its config asks for, such as {missing[0]}"
+        )
     return network
 
 
