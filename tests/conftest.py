@@ -73,3 +73,18 @@ def cluster(private_cache):
 @pytest.fixture(scope="session")
 def scheduler(cluster):
     return cluster.scheduler_address
+
+
+@pytest.fixture(scope="session")
+def golden_proteins(shared, golden):
+    import protcurve as pc
+
+    return pc.read([shared / "data" / "corpus" / f"{name}.pdb.gz" for name in golden["ids"]])
+
+
+@pytest.fixture(scope="session")
+def golden_curves(golden, golden_proteins):
+    import protcurve as pc
+
+    pytest.importorskip("transformers")
+    return pc.embed(golden_proteins, golden["model"], layers=[golden["layer"]])[golden["layer"]]
