@@ -40,7 +40,9 @@ def clustering_method(method: str, sequences: int) -> str:
         raise InputError(f"there is no clustering method {method!r}; choose from {', '.join(METHODS)}")
     installed = shutil.which("mmseqs") is not None
     if method == "mmseqs" and not installed:
-        raise InputError("the program mmseqs is not on the PATH. Install MMseqs2, or use the method 'builtin'")
+        raise InputError(
+            "the program mmseqs is not on the PATH. Install MMseqs2, or use the method 'builtin'"
+        )
     if method == "auto":
         return "mmseqs" if installed and sequences > MOST_FOR_BUILTIN else "builtin"
     return method
@@ -74,7 +76,9 @@ def cluster_sequences(
     distinct = sorted(set(letters), key=lambda sequence: (len(sequence), sequence))
     link = _link_by_mmseqs if clustering_method(method, len(letters)) == "mmseqs" else _link_by_alignment
     threads = thread_count(threads)
-    groups = link(distinct, identity, coverage, threads, progress) if len(distinct) > 1 else [0] * len(distinct)
+    groups = (
+        link(distinct, identity, coverage, threads, progress) if len(distinct) > 1 else [0] * len(distinct)
+    )
     group_of = dict(zip(distinct, groups, strict=True))
     numbers: dict[int, int] = {}
     return np.array([numbers.setdefault(group_of[item], len(numbers)) for item in letters], dtype=np.int64)

@@ -22,7 +22,11 @@ VOLUME = {
     "W": 227.8, "Y": 193.6,
 }  # fmt: skip
 CHARGE = dict.fromkeys(AMINO_ACIDS, 0.0) | {"K": 1.0, "R": 1.0, "D": -1.0, "E": -1.0}
-SCALES: dict[str, Mapping[str, float]] = {"hydrophobicity": HYDROPHOBICITY, "charge": CHARGE, "volume": VOLUME}
+SCALES: dict[str, Mapping[str, float]] = {
+    "hydrophobicity": HYDROPHOBICITY,
+    "charge": CHARGE,
+    "volume": VOLUME,
+}
 ROTAMER = "chi1"
 NO_ROTAMER = "GAP"
 
@@ -37,7 +41,9 @@ def residue_types(sequence: str) -> NDArray[np.uint8]:
 
 def _rotamers(proteins: Sequence[Protein], types: Sequence[np.ndarray]) -> list[np.ndarray] | None:
     """Whether -120 < chi1 < 0, less the mean of its residue type, so that identity alone predicts nothing."""
-    angles = np.concatenate([np.full(len(p.sequence), np.nan) if p.chi1 is None else p.chi1 for p in proteins])
+    angles = np.concatenate(
+        [np.full(len(p.sequence), np.nan) if p.chi1 is None else p.chi1 for p in proteins]
+    )
     kinds = np.concatenate(types)
     known = np.isfinite(angles) & ~np.isin(kinds, [*residue_types(NO_ROTAMER), UNKNOWN])
     if not known.any():
