@@ -7,6 +7,8 @@ from .embedding.models.custom import ProteinModel as ProteinModel
 from .errors import DeviceError as DeviceError
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
+from .geometry.align import Alignment as Alignment
+from .geometry.align import align as align
 from .geometry.distances import cdist as cdist
 from .geometry.distances import pdist as pdist
 from .geometry.filtration import Filtration as Filtration
@@ -19,6 +21,8 @@ from .jobs.distances import MatrixStatus as MatrixStatus
 from .jobs.distances import write_distances as write_distances
 from .jobs.outputs import Distances as Distances
 from .jobs.outputs import load_distances as load_distances
+from .report.alignment import draw_alignment as draw_alignment
+from .report.alignment import plot_alignment as plot_alignment
 from .spectral.clustering import cluster_sequences as cluster_sequences
 from .spectral.contexts import structural_contexts as structural_contexts
 from .spectral.covariance import Covariance as Covariance

@@ -1,0 +1,119 @@
+// Cuts elastic distances into tasks for the sweep, and refines those that it cannot give well enough.
+#include "core/elastic.h"
+
+#include "cpu/elastic_match.h"
+#include "cpu/elastic_sweep.h"
+#include "cpu/lazy.h"
+
+namespace protcurve {
+namespace {
+
+// Each is made on first use, which leaves its curve in cache for that use.
+class Polygons {
+ public:
+  explicit Polygons(const Curves& curves) : curves_(curves), made_(curves.size()) {}
+  const Polygon* operator[](Index i) {
+    return &made_[i].get([&] { return Polygon(curves_[i]); });
+  }
+
+ private:
+  const Curves& curves_;
+  std::vector<Lazy<Polygon>> made_;
+};
+
+struct Worker {
+  ElasticSweep sweep;
+  Matcher matcher;
+  std::vector<ElasticSweep::Row> rows;
+  std::vector<const Polygon*> columns;
+
+  // Calls take(row, column, distance) for the wanted pairs of `rows` and `columns`, and empties both.
+  template <class Take>
+  void run(Engine& engine, Take take) {
+    Index finished = 0;
+    sweep.run(rows, columns, [&](Index row, Index column, double score) {
+      take(row, column, distance(*rows[row].polygon, *columns[column], score));
+      ++finished;
+    });
+    engine.done += finished;
+    rows.clear();
+    columns.clear();
+  }
+
+  double distance(const Polygon& a, const Polygon& b, double value) {
+    const ElasticScore score{value, std::min(a.steps(), b.steps()), a.width()};
+    if (score.is_enough()) return chord(value);
+    return compare(a.curve(), b.curve()) == 0 ? 0 : matcher.match(a, b, score.lowest()).distance;
+  }
+};
+
+Index total_points(const Curves& curves) {
+  Index points = 0;
+  for (const Curve& curve : curves) points += curve.points;
+  return points;
+}
+
+// Consecutive curves with about `points` points in all.
+std::vector<Range> runs_of(const Curves& curves, Index points) {
+  std::vector<Range> runs;
+  for (Index i = 0, held = 0; i < Index(curves.size()); held += curves[i++].points) {
+    if (i == 0 || held + curves[i].points > points) {
+      runs.push_back({i, i});
+      held = 0;
+    }
+    ++runs.back().end;
+  }
+  return runs;
+}
+
+}  // namespace
+
+void elastic_distances(Engine& engine, const PairBlock& block) {
+  if (block.rows.empty() || block.columns.empty()) return;
+  // Larger tasks prepare their curves less often. Smaller ones give every thread several.
+  const Index cells = total_points(block.rows) * total_points(block.columns) / (16 * engine.threads);
+  const Index cached_columns = std::clamp<Index>((1 << 19) / block.rows[0].width, 512, 2048);
+  const Index column_points = std::min<Index>(cached_columns, std::sqrt(cells) + 1);
+  const Index row_points =
+      std::min<Index>(cells / std::min(column_points, total_points(block.columns)), 1 << 14);
+  const std::vector<Range> row_runs = runs_of(block.rows, row_points);
+  const std::vector<Range> column_runs = runs_of(block.columns, column_points);
+
+  Polygons rows(block.rows), other_columns(block.columns);
+  Polygons& columns = block.triangular ? rows : other_columns;
+  std::vector<Worker> workers(engine.threads);
+  parallel_for(engine, row_runs.size() * column_runs.size(), [&](Index task, int number) {
+    Worker& worker = workers[number];
+    const Range down = row_runs[task / column_runs.size()], across = column_runs[task % column_runs.size()];
+    for (Index i = down.begin; i < down.end && block.wanted(i, across.end - 1); ++i) {
+      worker.rows.push_back({rows[i], block.triangular ? std::max<Index>(i + 1 - across.begin, 0) : 0});
+    }
+    if (worker.rows.empty()) return;
+    for (Index j = across.begin; j < across.end; ++j) worker.columns.push_back(columns[j]);
+    worker.run(engine, [&](Index row, Index column, double distance) {
+      block.output.at(down.begin + row, across.begin + column) = distance;
+    });
+  });
+}
+
+void elastic_distances(Engine& engine, const Curves& row_curves, const Curves& column_curves,
+                       const std::vector<IndexPair>& pairs, double* distances) {
+  constexpr Index kMostPerTask = 64;
+  std::vector<Range> tasks;
+  for (Index i = 0; i < Index(pairs.size()); ++i) {
+    if (i == 0 || pairs[i][1] != pairs[i - 1][1] || i - tasks.back().begin == kMostPerTask)
+      tasks.push_back({i, i});
+    ++tasks.back().end;
+  }
+  Polygons rows(row_curves), columns(column_curves);
+  std::vector<Worker> workers(engine.threads);
+  parallel_for(engine, tasks.size(), [&](Index task, int number) {
+    Worker& worker = workers[number];
+    const Range listed = tasks[task];
+    for (Index i = listed.begin; i < listed.end; ++i) worker.rows.push_back({rows[pairs[i][0]], 0});
+    worker.columns.push_back(columns[pairs[listed.begin][1]]);
+    worker.run(engine, [&](Index row, Index, double distance) { distances[listed.begin + row] = distance; });
+  });
+}
+
+}  // namespace protcurve
