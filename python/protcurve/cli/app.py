@@ -7,6 +7,7 @@ import typer
 from ..errors import DeviceError, InputError
 from .cache import cache
 from .console import say
+from .distances import distances
 from .embed import embed
 from .scope import scope
 
@@ -19,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(embed)
+app.command()(distances)
 app.command()(scope)
 app.add_typer(cache, name="cache")
 

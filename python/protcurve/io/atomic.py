@@ -9,10 +9,15 @@ from pathlib import Path
 PARTIAL_PREFIX = ".partial-"
 
 
+def partial_beside(path: Path) -> Path:
+    """A hidden name that no other writer uses, in the folder of `path` and with its suffix."""
+    return path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{path.suffix}")
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden path beside `path`, with the same suffix, that replaces it when the block succeeds."""
-    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{path.suffix}")
+    partial = partial_beside(path)
     try:
         yield partial
         with partial.open("rb") as file:

@@ -1,1 +1,1 @@
-"""Long jobs in tiles: resuming, shards and Dask."""
+"""Distance matrices on disk, written in tiles that can be resumed and shared out."""

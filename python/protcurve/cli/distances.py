@@ -1,0 +1,145 @@
+"""protcurve distances"""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from ..embedding.names import choose_model
+from ..errors import InputError, raise_problems
+from . import options
+from .console import progress_bars, say
+from .embed import say_windowed
+from .inputs import load_proteins
+
+if TYPE_CHECKING:
+    from ..io.protein import Protein
+    from ..jobs.job import MatrixJob
+    from ..parallel.shards import Shard
+
+
+def _structure_source(proteins: "list[Protein]") -> dict[str, Any]:
+    from ..jobs.job import fingerprint
+
+    bare = [protein for protein in proteins if protein.coords is None]
+    if len(bare) == len(proteins):
+        raise InputError("--structure needs PDB or mmCIF files, and these are sequences; use --layer N")
+    raise_problems([f"{protein.source}: {protein.id!r} has no structure" for protein in bare])
+    return {"layer": "structure", "inputs": fingerprint(item for p in proteins for item in (p.id, p.coords))}
+
+
+def _layer_inputs(proteins: "list[Protein]") -> str:
+    """What a layer's rows follow from. Hashing the rows themselves would make every shard read them all."""
+    from ..jobs.job import fingerprint
+
+    return fingerprint(item for p in proteins for item in (p.id, p.full_sequence or p.sequence, p.observed))
+
+
+def _print_plan(job: "MatrixJob", shard: "Shard", held: int, device: str) -> None:
+    from ..machine import format_bytes
+
+    size, mine = job.grid.size, job.missing_in(shard)
+    seconds = job.expected_seconds(mine, device)
+    print(f"proteins\t{size:,}")
+    print(f"pairs\t{size * (size - 1) // 2:,}")
+    print(f"tiles\t{len(mine):,} to compute, of {len(job.costs):,} with side {job.grid.side:,}")
+    print(f"memory\t{format_bytes(held + job.budget.peak)}")
+    print(f"disk\t{format_bytes(job.disk_needed())}")
+    print(f"time\t{timedelta(seconds=round(seconds))} on this machine, without reading or embedding")
+
+
+def distances(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Ends in .npy, .tsv or .zarr.")],
+    inputs: options.Inputs = None,
+    structure: Annotated[bool, Option("--structure", help="Compare the C-alpha traces.")] = False,
+    layer: Annotated[int | None, Option("--layer", help="Compare this layer's embeddings.")] = None,
+    metric: Annotated[str, Option("--metric", help="rotation, fixed or elastic.")] = "rotation",
+    degree: Annotated[int, Option("--degree", help="The spline's degree, 1 to 5.")] = 2,
+    samples: Annotated[
+        int | None, Option("--samples", help="Points per curve. Default: 1000 or more.")
+    ] = None,
+    geodesic: Annotated[bool, Option("--geodesic", help="Give arcs instead of chords.")] = False,
+    shared_frame: Annotated[bool, Option("--shared-frame", help="The structures are superposed.")] = False,
+    max_memory: Annotated[
+        str | None, Option("--max-memory", metavar="SIZE", help="A cap on this process, such as 4G.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the pairs, memory, disk and time.")] = False,
+    model: options.Model = None,
+    dtype: options.Dtype = "float32",
+    trust_remote_code: options.TrustRemoteCode = False,
+    example: options.Example = False,
+    labels: options.Labels = None,
+    skip_invalid: options.SkipInvalid = False,
+    cache: options.Cache = None,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    shard: options.Shard = None,
+    scheduler: options.Scheduler = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write the distance matrix of structures or of one layer. The same command again resumes."""
+    import numpy as np
+    import psutil
+
+    from ..embedding.embed import embed, model_info
+    from ..geometry.curves import NamedCurves
+    from ..jobs.distances import checked_curves, run_job
+    from ..jobs.job import MatrixJob, Metric
+    from ..jobs.outputs import Output
+    from ..parallel.executors import connect, task_threads
+    from ..parallel.shards import Shard
+
+    if structure == (layer is not None):
+        raise InputError("say what to compare: either --structure or --layer N")
+    if structure and model is not None:
+        raise InputError("--structure uses no model; leave out --model, or use --layer N")
+    part = Shard.parse(shard)
+    Output.at(output)
+    proteins = load_proteins(inputs, example=example, labels=labels, skip_invalid=skip_invalid, quiet=quiet)
+    ids = [protein.id for protein in proteins]
+    model = choose_model(model, example=example)
+    if layer is None:
+        width, source = 3, _structure_source(proteins)
+    else:
+        info = model_info(model, cache=cache)
+        width, source = info.width, {"layer": info.check_layer(layer), "inputs": _layer_inputs(proteins)}
+        source |= {"model": info.name, "revision": info.revision, "dtype": dtype}
+
+    lengths = np.array([len(protein.sequence) for protein in proteins])
+    chosen = Metric(metric, degree, samples, geodesic, shared_frame)
+    held = psutil.Process().memory_info().rss
+    job = MatrixJob(
+        output, ids, lengths, width, chosen, source, task_threads(threads, scheduler), max_memory, held
+    )
+    if dry_run:
+        _print_plan(job, part, held, device)
+    job.require_room()
+    if dry_run:
+        return
+
+    with connect(scheduler) as client, progress_bars(quiet) as progress:
+        where: dict[str, Any] = {"scheduler": client, "device": device, "progress": progress}
+        curves: Any = []
+        if layer is None:
+            curves = NamedCurves((protein.coords for protein in proteins), ids)
+        elif job.missing():
+            embeddings = embed(
+                proteins,
+                model,
+                layers=[layer],
+                cache=cache,
+                threads=threads,
+                dtype=dtype,
+                trust_remote_code=trust_remote_code,
+                **where,
+            )
+            say_windowed(embeddings, quiet)
+            curves = embeddings[layer]
+        status = run_job(job, checked_curves(curves, metric), shard=part, **where)
+
+    work = f"computed {status.computed:,} of {status.tiles:,} tiles"
+    if status.finished:
+        say(f"{output}: the {metric} distances of {len(ids):,} proteins; {work}", quiet)
+    else:
+        say(f"shard {part} {work}; {output} awaits {status.missing:,} from the other shards", quiet)
