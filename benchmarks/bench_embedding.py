@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from transformers import AutoTokenizer, EsmModel
+from transformers import AutoTokenizer, EsmModel, logging
 
 import protcurve as pc
 
@@ -34,6 +34,8 @@ def transformers_loop(model_name: str, sequences: list[str], batch: int, by_leng
 
 def rows(settings: Settings) -> Iterator[Row]:
     sequences = [protein.sequence for protein in sample(settings.proteins, PROTEINS)]
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
     torch.set_num_threads(settings.threads)
     # Both sides load the model inside the clock; imports and downloads stay outside it.
     transformers_loop(settings.model, sequences[:1], 1, False)

@@ -23,10 +23,10 @@ def fasta(tmp_path, monkeypatch):
 def test_it_fills_the_cache_and_exports(command, fasta, model, tmp_path):
     first = command("embed", fasta, "--model", model, "--layers", "0, 2-3")
     assert (first.status, first.out) == (0, "")
-    assert "layers 0, 2, 3: 3 sequences added" in first.err
+    assert "layers 0, 2, 3: 3 sequence(s) added" in first.err
     assert "overlapping windows: 'p2'" in first.err
     second = command("embed", fasta, "--model", model, "--layers", "3", "-o", tmp_path / "out" / "e.h5")
-    assert "0 sequences added" in second.err
+    assert "0 sequence(s) added" in second.err
     with h5py.File(tmp_path / "out" / "e.h5") as file:
         assert np.array_equal(file["p1"], pc.embed(pc.read(fasta), model)[3][1])
     assert command("embed", fasta, "--model", tmp_path / "out" / "e.h5", "--quiet").err == ""

@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -105,6 +107,34 @@ def test_the_callers_torch_settings_neither_matter_nor_change(folder):
         embeddings = pc.embed(SEQUENCES, folder, threads=threads + 1)
     assert (torch.get_num_threads(), torch.is_grad_enabled()) == (threads, True)
     assert_matches(embeddings, tiny_esm())
+
+
+def test_several_threads_may_load_models_at_once(folder, tmp_path):
+    def embed(run):
+        return pc.embed(SEQUENCES, folder, dtype=["float32", "bfloat16"][run % 2], cache=tmp_path / str(run))
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(embed, range(8)))
+    assert torch.get_default_dtype() == torch.float32
+    for embeddings in results[::2]:
+        assert_matches(embeddings, tiny_esm())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_process_can_embed_after_its_parent_did(folder):
+    first, second = random_sequences([500, 500])
+    pc.embed(first, folder, threads=2)
+    child = multiprocessing.get_context("fork").Process(target=lambda: pc.embed(second, folder, threads=2))
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_only_relative_positions_allow_a_longer_window(folder, tmp_path):
+    assert pc.embed(random_sequences([1100]), folder, layers=[0], window=2000).windowed == []
+    with pytest.raises(pc.InputError, match=r"window must be .* from 8 to 1022"):
+        pc.embed(SEQUENCES, save_tiny_esm(tmp_path / "model", **ESM1B), window=2000)
 
 
 def test_a_gpu_gives_the_same_rows_or_says_why_not(folder):

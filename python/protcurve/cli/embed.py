@@ -37,6 +37,9 @@ def embed(
     untrained: Annotated[
         int | None, Option("--untrained", metavar="SEED", min=0, help="Use random weights, as a control.")
     ] = None,
+    window: Annotated[
+        int | None, Option("--window", help="The most residues seen at once. Default: as in training.")
+    ] = None,
     dtype: options.Dtype = "float32",
     trust_remote_code: options.TrustRemoteCode = False,
     example: options.Example = False,
@@ -75,6 +78,7 @@ def embed(
             device=device,
             threads=threads,
             dtype=dtype,
+            window=window,
             untrained=untrained,
             trust_remote_code=trust_remote_code,
             shard=shard,
@@ -82,8 +86,8 @@ def embed(
             progress=progress,
         )
     say(
-        f"{len(embeddings.ids):,} proteins, {embeddings.model}, {describe_layers(list(embeddings))}: "
-        f"{embeddings.computed:,} sequences added to the cache in {cache_folder(cache).parent}",
+        f"{len(embeddings.ids):,} protein(s), {embeddings.model}, {describe_layers(list(embeddings))}: "
+        f"{embeddings.computed:,} sequence(s) added to the cache in {cache_folder(cache).parent}",
         quiet,
     )
     say_windowed(embeddings, quiet)

@@ -19,6 +19,7 @@ from .imported import Imported, imported_key
 from .layer import Embeddings, Layer
 from .model import DTYPES, ModelInfo, Runtime
 from .names import DEFAULT_MODEL
+from .process import usable_threads
 from .sequences import Proteins, as_proteins
 from .shard import digest
 from .sources import find_model
@@ -76,11 +77,12 @@ def embed(
     part = Shard.parse(shard)
     runtime = Runtime(
         "cpu" if (gpu := cuda_index(device)) is None else f"cuda:{gpu}",
-        thread_count(task_threads(threads, scheduler)),
+        usable_threads(thread_count(task_threads(threads, scheduler))),
         _check_dtype(dtype),
         bool(masked),
         None if untrained is None else whole_number("untrained, a seed,", untrained, 0),
         trust_remote_code,
+        show_downloads=progress is not silent and scheduler is None,
     )
     items = _share_of(as_proteins(proteins), part)
     folder = cache_folder(cache)
@@ -97,7 +99,11 @@ def embed(
         store = Store.of(folder, info, Variant(masked=info.can_mask))
         entries = [_Entry(item, imported_key(item), item.sequence, None) for item in items]
     else:
-        window = info.window if window is None else whole_number("window", window, SMALLEST_WINDOW)
+        window = (
+            info.window
+            if window is None
+            else whole_number("window", window, SMALLEST_WINDOW, info.max_window)
+        )
         store = Store.of(folder, info, Variant(runtime.masked, dtype, runtime.untrained, window))
         entries = [_Entry.of(item) for item in items]
 

@@ -12,6 +12,7 @@ from ..parallel.executors import Scheduler, connect, run_tasks
 from ..progress import Progress
 from .model import Encoder, Model, Rows, Runtime
 from .passes import MASK_STRIDE, Pass, batches, plan_passes
+from .process import one_load_at_a_time
 from .shard import ShardWriter, read_index, shard_name, write_shard
 from .store import Store
 
@@ -107,8 +108,10 @@ def _run_shards(
     shards: list[list[Task]],
     advance: Callable[[int], None] = lambda count: None,
 ) -> None:
-    encoder = model.load(runtime)
+    with one_load_at_a_time():
+        encoder = model.load(runtime)
     store.write_record()
+    advance(0)
     for shard in shards:
         _run_shard(store, shard, encoder, advance)
 
@@ -131,10 +134,10 @@ def fill(
 
     shards = list(plan_shards(tasks, runtime.masked))
     with connect(scheduler) as client:
-        advance(0)
         if client is None:
             _run_shards(store, model, runtime, shards, advance)
             return
+        advance(0)
         # Each Dask task loads the model, so there are only a few for each of the workers' threads.
         count = min(len(shards), max(FEWEST_DASK_TASKS, 4 * sum(client.nthreads().values())))
         groups = [shards[first::count] for first in range(count)]

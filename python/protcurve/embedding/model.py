@@ -28,9 +28,10 @@ class ModelInfo:
         revision: Changes whenever the model's output can: a commit, or a digest of the weights.
         layers: The layer numbers on offer, in rising order.
         width: The length of one residue's row.
-        window: The most residues that the model sees at once. None for no limit.
+        window: The most residues that the model sees at once, by default. None for no limit.
         start_token: Whether the model puts a token before the first residue.
         can_mask: Whether it can give masked embeddings.
+        max_window: The largest window that may be asked for. None for no limit.
     """
 
     name: str
@@ -40,6 +41,7 @@ class ModelInfo:
     window: int | None = None
     start_token: bool = False
     can_mask: bool = True
+    max_window: int | None = None
 
     @property
     def depth(self) -> int:
@@ -72,6 +74,7 @@ class Runtime:
     masked: bool
     untrained: int | None
     trust_remote_code: bool
+    show_downloads: bool
 
 
 class Encoder(Protocol):

@@ -148,7 +148,7 @@ def list_stores(cache: Path) -> list[Store]:
     return sorted((store for store in stores if store), key=lambda store: -store.last_used)
 
 
-def remembered(cache: Path, name: str, revision: str | None = None) -> ModelInfo | None:
+def remembered(cache: Path, name: str, revision_pattern: str) -> ModelInfo | None:
     """The description of a model that the cache has seen, which spares opening the model itself."""
-    infos = (store.info for store in list_stores(cache))
-    return next((info for info in infos if info.name == name and revision in (None, info.revision)), None)
+    infos = (store.info for store in list_stores(cache) if store.info.name == name)
+    return next((info for info in infos if re.fullmatch(revision_pattern, info.revision)), None)

@@ -67,9 +67,19 @@ def load_torch_file(path: Path) -> Any:
         raise InputError(f"{path} is not a whole PyTorch file: {error}") from error
 
 
+class _Slab:
+    """One layer of a (layers, residues, width) array, read only if it is wanted."""
+
+    def __init__(self, array: Any, index: int) -> None:
+        self._array, self._index, self.shape = array, index, array.shape[1:]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self._array[self._index], dtype)
+
+
 def _by_layer(array: Any, numbers: Sequence[int] | None = None) -> dict[int, Any]:
     """An array is (residues, width), or (layers, residues, width) with layers counted from 0."""
-    stack = list(np.asarray(array)) if len(array.shape) == 3 else [array]
+    stack = [_Slab(array, index) for index in range(array.shape[0])] if len(array.shape) == 3 else [array]
     if numbers is None:
         numbers = range(len(stack)) if len(stack) > 1 else [ONLY_LAYER]
     return dict(zip(numbers, stack, strict=False))

@@ -83,14 +83,17 @@ def custom_model(model: Any) -> Model:
             f"pc.ProteinModel; this {type(model).__name__} lacks {', '.join(lacking)}"
         )
     window, mask = getattr(model, "window", None), getattr(model, "mask_letter", None)
+    if window is not None:
+        window = whole_number("the model's window", window, 1)
     info = ModelInfo(
         str(model.name),
         str(model.revision),
         tuple(range(whole_number("the model's depth", model.depth, 0, MOST_LAYERS) + 1)),
         whole_number("the model's width", model.width, 1),
-        None if window is None else whole_number("the model's window", window, 1),
+        window,
         start_token=bool(getattr(model, "start_token", False)),
         can_mask=mask is not None,
+        max_window=window,
     )
     encoder = CustomEncoder(model, info)
     behaviour = hashlib.sha256(digest(repr(info), type(model).__qualname__, mask))

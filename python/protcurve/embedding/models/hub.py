@@ -1,6 +1,7 @@
 """Models of the Hugging Face hub. The network is asked only for what this machine has never had."""
 
 import json
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ..model import Encoder, Model, ModelInfo, Runtime
 from ..store import remembered
 from .pretrained import CONFIG_NAME, VOCABULARY_FILES, describe_config, load_folder, read_config
 
+_ANY_COMMIT = "[0-9a-f]{40}"
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.py"]
 _WEIGHTS = {"model.safetensors": "model*.safetensors", "pytorch_model.bin": "pytorch_model*.bin"}
 """Each format's single file and the pattern of its parts, in order of preference."""
@@ -18,7 +20,7 @@ def hub_model(name: str, cache: Path) -> Model:
     """Find `owner/model` or `owner/model@revision`: among the downloads, in our cache, or on the hub."""
     repository, _, revision = name.partition("@")
     folder = _downloaded(repository, revision or None)
-    info = remembered(cache, name) if folder is None else None
+    info = remembered(cache, name, _ANY_COMMIT) if folder is None else None
     if info is None:
         folder = folder or _download_config(repository, revision or None)
         info = describe_config(name, folder.name, read_config(folder))
@@ -78,10 +80,13 @@ def _download(repository: str, commit: str) -> Path:
 
 def _load(repository: str, info: ModelInfo, runtime: Runtime) -> Encoder:
     require_package("transformers", "running a model", "plm")
+    from huggingface_hub.utils import disable_progress_bars
+
     from .torch_encoder import choose_device
 
     choose_device(runtime.device)  # before a download of gigabytes
     folder = _downloaded(repository, info.revision)
     if not (folder and _has_weights(folder) and any((folder / name).exists() for name in VOCABULARY_FILES)):
-        folder = _download(repository, info.revision)
+        with nullcontext() if runtime.show_downloads else disable_progress_bars():
+            folder = _download(repository, info.revision)
     return load_folder(folder, info, runtime)

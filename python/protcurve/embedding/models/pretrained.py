@@ -17,6 +17,8 @@ LARGEST_VOCABULARY = 1000
 """A model with one token per residue has tens of tokens, and a model of text has tens of thousands."""
 T5_WINDOW = 512
 """The length that Ankh and ProtT5 were trained on."""
+MAX_WINDOW = 4096
+"""Attention's cost grows with the square of this."""
 
 _MODEL_FILES = ("*.json", "*.txt", "*.model", "*.py", "*.safetensors", "pytorch_model*.bin")
 
@@ -43,8 +45,17 @@ def describe_config(name: str, revision: str, config: dict[str, Any]) -> ModelIn
         window = config.get("n_positions", T5_WINDOW)
     else:
         # Two positions go to the start and end tokens, and ESM and RoBERTa reserve two more.
-        window = config.get("max_position_embeddings", 1026) - 4
-    return ModelInfo(name, revision, tuple(range(depth + 1)), width, window, start_token=kind != "t5")
+        window = min(config.get("max_position_embeddings", 1026) - 4, MAX_WINDOW)
+    relative_positions = kind == "t5" or config.get("position_embedding_type") == "rotary"
+    return ModelInfo(
+        name,
+        revision,
+        tuple(range(depth + 1)),
+        width,
+        window,
+        start_token=kind != "t5",
+        max_window=MAX_WINDOW if relative_positions else window,
+    )
 
 
 def folder_model(folder: Path, cache: Path) -> Model:
