@@ -25,7 +25,8 @@ struct Directions {
   Index count;
 };
 
-// Rough distances from the steps' parts along `directions`, good only for choosing candidates.
+// Rough distances from the steps' parts along `directions`, scaled to unit norm again. For choosing
+// candidates.
 void elastic_estimates(Engine& engine, const PairBlock& block, Directions directions);
 
 struct Match {

@@ -78,7 +78,8 @@ Sketch make_sketch(const Curve& curve, const Matrix<float>& directions) {
       store_as(&sketch.bytes[i * count + k], rounded - kOffset);
     }
   }
-  sketch.norm = scale;
+  // Curves keep different shares of their mass along the directions. Evening that out finds far more hits.
+  sketch.norm = scale * std::sqrt(mass);
   return sketch;
 }
 

@@ -1,3 +1,4 @@
+from .analysis import analyze as analyze
 from .embedding.embed import embed as embed
 from .embedding.embed import model_info as model_info
 from .embedding.layer import Embeddings as Embeddings
@@ -14,6 +15,11 @@ from .geometry.distances import pdist as pdist
 from .geometry.filtration import Filtration as Filtration
 from .geometry.filtration import filtration as filtration
 from .geometry.filtration import filtrations as filtrations
+from .geometry.search import Hits as Hits
+from .geometry.search import search as search
+from .geometry.search import search_layer as search_layer
+from .geometry.statistics import ShapeStatistics as ShapeStatistics
+from .geometry.statistics import shape_statistics as shape_statistics
 from .io.example import example as example
 from .io.protein import Protein as Protein
 from .io.reading import read as read
@@ -46,5 +52,6 @@ from .spectral.recoverability import cross_entropy as cross_entropy
 from .spectral.recoverability import recoverability as recoverability
 from .spectral.spectrum import Spectrum as Spectrum
 from .spectral.spectrum import spectrum as spectrum
+from .study.result import Study as Study
 
 __version__: str

@@ -5,11 +5,13 @@ import sys
 import typer
 
 from ..errors import DeviceError, InputError
+from .analyze import analyze
 from .cache import cache
 from .console import say
 from .distances import distances
 from .embed import embed
 from .scope import scope
+from .search import search
 
 app = typer.Typer(
     help="See what a protein language model does to proteins.",
@@ -19,8 +21,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(analyze)
 app.command()(embed)
 app.command()(distances)
+app.command()(search)
 app.command()(scope)
 app.add_typer(cache, name="cache")
 

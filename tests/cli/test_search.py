@@ -1,0 +1,108 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import protcurve as pc
+from protcurve.jobs import hits
+from toy_model import ToyModel, random_sequences
+
+IDS = [f"p{i}" for i in range(11)] + ["=1+1"]
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """Five queries among twelve targets, with labels, and their embeddings as a file that stands for a model."""
+    monkeypatch.chdir(tmp_path)
+    sequences = dict(zip(IDS, random_sequences(range(10, 22)), strict=True))
+    for name, ids in (("query.fasta", IDS[:5]), ("target.fasta", IDS)):
+        (tmp_path / name).write_text("".join(f">{i}\n{sequences[i]}\n" for i in ids))
+    (tmp_path / "labels.tsv").write_text("id\tclass\n" + "".join(f"{i}\tfamily {i}\n" for i in IDS))
+    embeddings = pc.embed(sequences, ToyModel(depth=4))
+    embeddings.to_hdf5(tmp_path / "rows.h5")
+    return embeddings
+
+
+SEARCH = ("search", "query.fasta", "target.fasta", "--model", "rows.h5", "--labels", "labels.tsv")
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text), sep="\t")
+
+
+def test_the_table_holds_the_hits_of_the_default_layer(command, files):
+    result = command(*SEARCH, "-k", 99)
+    frame, wanted = table(result.out), pc.search(files[3][:5], files[3], 12)
+    assert list(frame) == ["query", "target", "rank", "distance", "label"]
+    assert frame["query"].tolist() == np.repeat(IDS[:5], 12).tolist()
+    assert frame["rank"].tolist() == list(range(1, 13)) * 5
+    assert frame["target"].tolist() == np.array([*IDS[:-1], "'=1+1"])[wanted.indices].ravel().tolist()
+    assert frame["label"].tolist() == [f"family {IDS[i]}" for i in wanted.indices.ravel()]
+    np.testing.assert_allclose(frame["distance"], wanted.distances.ravel(), atol=1e-7)
+    assert "layer 3" in result.err
+
+
+def test_no_self_gives_the_next_hits(command, files):
+    whole, without = (table(command(*SEARCH, *more).out) for more in (["-k", 3], ["-k", 2, "--no-self"]))
+    assert without["target"].tolist() == whole["target"][whole["rank"] > 1].tolist()
+    assert without["rank"].tolist() == [1, 2] * 5
+
+
+@pytest.mark.parametrize("count", [2, 7])
+def test_the_last_shard_completes_the_table(command, files, tmp_path, monkeypatch, count):
+    whole = command(*SEARCH).out
+    monkeypatch.setattr(hits, "QUERIES_PER_PIECE", 2)
+    assert command(*SEARCH).out == whole
+    for index in range(count, 0, -1):
+        assert not (tmp_path / "hits.tsv").exists()
+        assert command(*SEARCH, "-o", "hits.tsv", "--shard", f"{index}/{count}").status == 0
+    assert (tmp_path / "hits.tsv").read_text() == whole
+    assert not list(tmp_path.glob("*.pieces"))
+    printed = [command(*SEARCH, "--shard", f"{index + 1}/{count}").out for index in range(count)]
+    assert "".join(text.partition("\n")[2] for text in printed) == whole.partition("\n")[2]
+
+
+def test_pieces_are_resumed_and_never_mixed_with_another_job(command, files, tmp_path):
+    command(*SEARCH, "-o", "hits.tsv", "--shard", "1/2")
+    (piece,) = tmp_path.glob("*.pieces/*")
+    written = piece.stat().st_ino
+    command(*SEARCH, "-o", "hits.tsv", "--shard", "1/2")
+    assert piece.stat().st_ino == written
+    assert "awaits 1" in command(*SEARCH, "-o", "hits.tsv", "--shard", "2/2", "--layer", 1).err
+    assert not (tmp_path / "hits.tsv").exists()
+
+
+def test_a_scheduler_gives_the_same_table(command, files, scheduler):
+    assert command(*SEARCH, "--scheduler", scheduler).out == command(*SEARCH).out != ""
+
+
+def test_structures_find_their_own_family(command):
+    frame = table(command("search", "--example", "--structure", "--no-self", "-k", 1).out)
+    assert (frame["label"] == [protein.label for protein in pc.example()]).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["search", "query.fasta"], "QUERY and TARGET"),
+        (["search", "query.fasta", "target.fasta", "--structure"], "these are sequences"),
+        (["search", "--example", "--structure", "--metric", "elastic"], "--shared-frame"),
+        ([*SEARCH, "--structure"], "uses no model"),
+        ([*SEARCH, "--layer", 9], "no layer 9"),
+        ([*SEARCH, "--metric", "cosine"], "metric must be"),
+        ([*SEARCH, "-o", "target.fasta"], "also an input"),
+        ([*SEARCH, "-o", "."], "not a plain file"),
+    ],
+)
+def test_bad_input_is_refused(command, files, arguments, message):
+    result = command(*arguments)
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
+
+
+def test_one_residue_is_refused_or_skipped(command, files, tmp_path):
+    with (tmp_path / "query.fasta").open("a") as file:
+        file.write(">tiny\nM\n")
+    assert "'tiny' has one residue" in command(*SEARCH).err
+    assert len(table(command(*SEARCH, "--skip-invalid").out)) == 50
