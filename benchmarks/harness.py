@@ -66,3 +66,12 @@ def sample(items: Sequence[T], count: int, seed: int = 0) -> list[T]:
 
 def largest_difference(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.abs(np.subtract(first, second)).max())
+
+
+def widened(curves: list[np.ndarray], width: int) -> list[np.ndarray]:
+    """The curves, carried to another width by a fixed random network. Unlike a linear map, it fills the rank."""
+    narrow = curves[0].shape[1]
+    if width == narrow:
+        return curves
+    weights = np.random.default_rng(0).normal(scale=narrow**-0.5, size=(narrow, width)).astype(np.float32)
+    return [np.maximum(curve @ weights, 0) for curve in curves]

@@ -56,6 +56,13 @@ void* find_scipy_routine(const char* library, const char* name) {
 }
 
 void bind_module(py::module_& module) {
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const std::invalid_argument& error) {
+      py::set_error(py::module_::import("protcurve.errors").attr("InputError"), error.what());
+    }
+  });
   module.attr("compiler") = __VERSION__;
   module.def("instruction_sets", &instruction_sets);
   // Local, because several backends with the same C++ types can be loaded at once.

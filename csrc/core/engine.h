@@ -21,6 +21,10 @@ PROTCURVE_HOST_DEVICE constexpr Index round_up(Index value, Index step) {
   return ceil_div(value, step) * step;
 }
 
+struct Range {
+  Index begin, end;
+};
+
 // Serves one computation at a time.
 struct Engine {
   int threads = 1;
@@ -31,7 +35,7 @@ struct Engine {
   std::function<void()> poll = [] {};
 };
 
-// Becomes a ValueError in Python.
+// Becomes an InputError in Python.
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }

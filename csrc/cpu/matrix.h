@@ -74,6 +74,13 @@ class Matrix {
   Index rows_ = 0, columns_ = 0, stride_ = 0;
 };
 
+// A copy in another precision, with zeros for padding.
+template <class From, class To>
+void convert(const Matrix<From>& source, Matrix<To>& target) {
+  target.zeros(source.rows(), source.columns());
+  for (Index i = 0; i < source.rows(); ++i) std::copy_n(source[i], source.columns(), target[i]);
+}
+
 // Transposes whole squares of kLanes<To>, so both arrays must be padded to them.
 template <class From, class To>
 void transpose(const From* source, Index source_stride, Index rows, Index columns, To* target,

@@ -73,10 +73,6 @@ PROTCURVE_INLINE void for_each_strip(Index begin, Index end, Strip&& strip) {
   if constexpr (Most > 1) for_each_strip<T, Most - 1>(begin, end, strip);
 }
 
-struct Range {
-  Index begin, end;
-};
-
 // Calls take(row, column, vector) over left (rows, depth) times right (depth, columns), in whole tiles, so
 // the operands and the result must be padded as a Matrix is. depths(row, column, column_end) gives the part
 // of the depth that is not zero for the tile at that corner; a tile with begin > end is skipped.

@@ -27,6 +27,9 @@ from .jobs.distances import MatrixStatus as MatrixStatus
 from .jobs.distances import write_distances as write_distances
 from .jobs.outputs import Distances as Distances
 from .jobs.outputs import load_distances as load_distances
+from .planning import Plan as Plan
+from .planning import plan as plan
+from .recovery import recover as recover
 from .report.alignment import draw_alignment as draw_alignment
 from .report.alignment import plot_alignment as plot_alignment
 from .spectral.clustering import cluster_sequences as cluster_sequences
@@ -52,6 +55,7 @@ from .spectral.recoverability import cross_entropy as cross_entropy
 from .spectral.recoverability import recoverability as recoverability
 from .spectral.spectrum import Spectrum as Spectrum
 from .spectral.spectrum import spectrum as spectrum
+from .study.recovery import Recovery as Recovery
 from .study.result import Study as Study
 
 __version__: str

@@ -1,0 +1,96 @@
+#include "core/distances.h"
+#include "cpu/cosine.h"
+#include "cpu/lazy.h"
+
+namespace protcurve {
+namespace {
+
+struct Entry {
+  const Curve* curve;
+  Index index;
+  // The place in the order of `compare`, which identical curves share.
+  Index rank = 0;
+  Factored<float> rounded{};
+  Lazy<Factored<double>> exact{};
+};
+
+struct Routes {
+  SquaredRoute squared;
+  DirectRoute<float> direct;
+  DirectRoute<double> exact;
+
+  // Takes the cheapest route that is accurate enough.
+  double distance(Entry& shorter, Entry& longer, Splines& splines) {
+    if (shorter.rank == longer.rank) return 0;
+    const Factored<float>&a = shorter.rounded, &b = longer.rounded;
+    Cosine cosine{0, 1};
+    if (SquaredRoute::suits(a, b)) cosine = squared(a, b);
+    if (!cosine.is_enough() && cosine.value < 0.999) cosine = direct(a, b);
+    if (!cosine.is_enough()) {
+      const auto in_float64 = [&](Entry& entry) -> const Factored<double>& {
+        return entry.exact.get([&] { return factor_curve<double>(*entry.curve, splines, false); });
+      };
+      cosine = exact(in_float64(shorter), in_float64(longer));
+    }
+    return chord(cosine.value);
+  }
+};
+
+}  // namespace
+
+void rotation_distances(Engine& engine, const PairBlock& block, Sampling sampling) {
+  Splines splines(sampling);
+  std::vector<Entry> entries(block.rows.size() + (block.triangular ? 0 : block.columns.size()));
+  const Index row_count = block.rows.size();
+  std::vector<Entry*> sorted;
+  for (Index i = 0; i < Index(entries.size()); ++i) {
+    entries[i].index = i < row_count ? i : i - row_count;
+    entries[i].curve = &(i < row_count ? block.rows : block.columns)[entries[i].index];
+    sorted.push_back(&entries[i]);
+  }
+  std::sort(sorted.begin(), sorted.end(), [&](const Entry* a, const Entry* b) {
+    engine.poll();
+    return compare(*a->curve, *b->curve) < 0;
+  });
+  std::vector<Entry*> rows, columns;
+  for (Index i = 0; i < Index(sorted.size()); ++i) {
+    if (i > 0)
+      sorted[i]->rank = sorted[i - 1]->rank + (compare(*sorted[i - 1]->curve, *sorted[i]->curve) != 0);
+    (sorted[i] - entries.data() < row_count ? rows : columns).push_back(sorted[i]);
+  }
+  parallel_for(engine, sorted.size(), [&](Index task, int) {
+    Entry& entry = *sorted[sorted.size() - 1 - task];
+    entry.rounded = factor_curve<float>(*entry.curve, splines, true);
+  });
+
+  // A task sets one curve, which stays in cache, against a run of shorter ones. The costliest go first.
+  std::vector<Routes> routes(engine.threads);
+  const auto run = [&](const std::vector<Entry*>& shorter, const std::vector<Entry*>& longer, auto precedes,
+                       auto write) {
+    const Index count = longer.size();
+    const Index length = std::clamp<Index>(shorter.size() * count / (64 * engine.threads), 1, 32);
+    const Index runs = ceil_div(shorter.size(), length);
+    parallel_for(engine, runs * count, [&](Index task, int worker) {
+      [[maybe_unused]] const FlushSubnormals flush;
+      const Index first = (runs - 1 - task / count) * length, j = count - 1 - task % count;
+      Index i = first;
+      for (; i < std::min<Index>(first + length, shorter.size()) && precedes(i, j); ++i) {
+        if (shorter[i]->curve->points > 256) checkpoint();
+        write(shorter[i]->index, longer[j]->index) =
+            routes[worker].distance(*shorter[i], *longer[j], splines);
+      }
+      if (i > first) engine.done += i - first;
+    });
+  };
+  const auto row_first = [&](Index row, Index column) -> double& { return block.output.at(row, column); };
+  const auto column_first = [&](Index column, Index row) -> double& { return block.output.at(row, column); };
+  if (block.triangular) {
+    run(rows, rows, std::less<Index>(),
+        [&](Index i, Index j) -> double& { return row_first(std::min(i, j), std::max(i, j)); });
+  } else {
+    run(rows, columns, [&](Index i, Index j) { return rows[i]->rank <= columns[j]->rank; }, row_first);
+    run(columns, rows, [&](Index i, Index j) { return columns[i]->rank < rows[j]->rank; }, column_first);
+  }
+}
+
+}  // namespace protcurve

@@ -1,0 +1,162 @@
+"""Distances between curves: `pdist` and `cdist`."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations_with_replacement, product
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..backend import Engine, open_engine
+from ..errors import InputError
+from ..machine import require_memory
+from ..progress import Progress, silent
+from .blocks import Group, groups, prepared_bytes, scratch_bytes
+from .curves import checked_arrays, common_width
+from .sampling import Sampling
+
+Metric = Literal["rotation", "fixed", "elastic"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
+
+
+def pdist(
+    curves: Iterable[Any],
+    metric: Metric = "rotation",
+    *,
+    degree: int = 2,
+    samples: int | None = None,
+    geodesic: bool = False,
+    shared_frame: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> NDArray[np.float64]:
+    """The distance between every two curves, in SciPy's condensed order.
+
+    Each is within 1e-4 of its float64 definition, and within 1e-6 where it is below 0.01. Identical curves
+    give exactly 0. A pair's result does not depend on the other curves, their order or the threads.
+
+    Args:
+        curves: Arrays or tensors of shape (points, width), of any lengths.
+        metric: "rotation" compares square-root velocities under their best rotation, "fixed" compares them
+            as they lie, and "elastic" under their best order-keeping match. All ignore position and size.
+        degree: The degree of the interpolating spline, from 1 to 5. "elastic" uses no spline.
+        samples: The times at which it is sampled. Default: 1000 per started 1000 points of the longer curve.
+        geodesic: Give the arc on the unit sphere, 2 asin(d / 2), instead of the chord d.
+        shared_frame: State that curves of width 3 are superposed, which "fixed" and "elastic" need.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        threads: Default: every core that this process may use.
+        progress: Called as `progress(stage, pairs_done, pairs)`.
+
+    Returns:
+        Shape (n (n - 1) / 2,). `scipy.spatial.distance.squareform` makes it square.
+
+    Raises:
+        InputError: A curve is not finite or never moves, or the result would not fit in memory.
+    """
+    return _distances(
+        [curves], metric, Sampling(degree, samples), geodesic, shared_frame, device, threads, progress
+    )
+
+
+def cdist(
+    first: Iterable[Any],
+    second: Iterable[Any],
+    metric: Metric = "rotation",
+    *,
+    degree: int = 2,
+    samples: int | None = None,
+    geodesic: bool = False,
+    shared_frame: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> NDArray[np.float64]:
+    """The distance from each curve of `first` to each of `second`, (len(first), len(second)). See `pdist`."""
+    sampling = Sampling(degree, samples)
+    return _distances([first, second], metric, sampling, geodesic, shared_frame, device, threads, progress)
+
+
+def require_shared_axes(widths: Sequence[int], purpose: str, shared_frame: bool) -> None:
+    """Refuse sets of curves, given by their widths, whose coordinates cannot be compared one by one."""
+    if len(set(widths)) > 1:
+        raise InputError(f"{purpose} needs curves of one width, not {' and '.join(map(str, widths))}")
+    if 3 in widths and not shared_frame:
+        raise InputError(
+            f"{purpose} compares coordinates as they lie, and structures share no axes. Use the metric "
+            "'rotation' or, if they are superposed, shared_frame=True (--shared-frame)"
+        )
+
+
+def arc(chords: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Turn chords of the unit sphere into arcs, in place."""
+    chords /= 2
+    np.arcsin(np.minimum(chords, 1, out=chords), out=chords)
+    chords *= 2
+    return chords
+
+
+def _distances(
+    sides: list[Iterable[Any]],
+    metric: Metric,
+    sampling: Sampling,
+    geodesic: bool,
+    shared_frame: bool,
+    device: str,
+    threads: int | None,
+    progress: Progress,
+) -> NDArray[np.float64]:
+    if metric not in METRICS:
+        raise InputError(f"metric must be one of {', '.join(map(repr, METRICS))}, not {metric!r}")
+    pairs = 1
+    engine = open_engine(device, threads, lambda done: progress("distances", done, pairs))
+    nouns = ["curve"] if len(sides) == 1 else ["first list's curve", "second list's curve"]
+    arrays = [checked_arrays(side, engine, noun) for side, noun in zip(sides, nouns, strict=True)]
+    if metric != "rotation":
+        purpose = f"the metric {metric!r}"
+        widths = [common_width(side, held, purpose) for side, held in zip(sides, arrays, strict=True) if held]
+        require_shared_axes(widths, purpose, shared_frame)
+
+    counts = [len(side) for side in arrays]
+    shape = (counts[0] * (counts[0] - 1) // 2,) if len(sides) == 1 else tuple(counts)
+    pairs = int(np.prod(shape))
+    require_memory(
+        8 * pairs, f"a matrix of {pairs:,} distances", "`protcurve distances` writes it to disk in tiles."
+    )
+    values = np.empty(shape)
+    if pairs == 0:
+        return values
+    points, width = max(
+        (array.shape for side in arrays for array in side), key=lambda shape: scratch_bytes(*shape)
+    )
+    require_memory(
+        prepared_bytes(metric, points, width, sampling.samples_for(points)) + scratch_bytes(points, width),
+        f"a curve of {points:,} points and width {width:,}",
+        "Split it into domains.",
+    )
+
+    grouped = [groups(side, metric, sampling) for side in arrays]
+    for rows, columns in (
+        combinations_with_replacement(grouped[0], 2) if len(sides) == 1 else product(*grouped)
+    ):
+        _fill_block(engine, values, rows, columns, metric, sampling.degree)
+    progress("distances", pairs, pairs)
+    return arc(values) if geodesic else values
+
+
+def _fill_block(
+    engine: Engine, values: NDArray[np.float64], rows: Group, columns: Group, metric: Metric, degree: int
+) -> None:
+    if rows is columns:
+        block = engine.block(values, rows.arrays, rows.ids)
+    else:
+        block = engine.block(values, rows.arrays, rows.ids, columns.arrays, columns.ids)
+    samples = max(rows.samples, columns.samples)
+    if metric == "elastic":
+        engine.elastic_distances(block)
+    elif metric == "fixed":
+        engine.fixed_distances(block, degree, samples)
+    elif rows.is_3d and columns.is_3d:
+        engine.rotation_distances_3d(block, degree, samples)
+    else:
+        engine.rotation_distances(block, degree, samples)

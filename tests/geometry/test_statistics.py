@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+import shape_reference as reference
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from random_curves import random_curve, random_rotation
+
+import protcurve as pc
+from protcurve.geometry import dimension, start
+
+seeds = st.integers(0, 2**32 - 1)
+SAMPLES = 120
+
+
+def relatives(rng, width, count=6, spread=0.7):
+    """Noisy pieces of one curve, which have a single well-marked mean."""
+    parent = random_curve(rng, 50, width)
+    return [
+        (piece + spread * rng.normal(size=piece.shape)) @ random_rotation(rng, width)
+        for piece in (parent[: 50 - cut] for cut in rng.integers(0, 6, count))
+    ]
+
+
+@pytest.mark.parametrize("center", ["mean", "median"])
+@pytest.mark.parametrize(("width", "spread"), [(2, 0.3), (3, 0.3), (3, 1e-3), (12, 0.7), (60, 0.7)])
+def test_quotient_matches_the_definition(device, center, width, spread):
+    curves = relatives(np.random.default_rng(width), width, spread=spread)
+    shape = pc.shape_statistics(curves, center=center, samples=SAMPLES, device=device)
+    distances, tangents = reference.quotient(curves, SAMPLES, median=center == "median")
+    assert shape.converged
+    assert shape.distances == pytest.approx(distances, abs=3e-4)
+    assert shape.radius == pytest.approx(distances.mean(), abs=1e-4)
+    assert shape.effective_dimension == pytest.approx(reference.participation(tangents), rel=1e-3)
+
+
+def test_unrelated_structures_reach_the_same_minimum(device):
+    rng = np.random.default_rng(0)
+    curves = [random_curve(rng, points, 3) for points in (2, 7, 20, 33, 60, 100)]
+    shape = pc.shape_statistics(curves, samples=SAMPLES, device=device)
+    assert shape.radius == pytest.approx(reference.quotient(curves, SAMPLES)[0].mean(), abs=1e-4)
+
+
+@settings(max_examples=6)
+@given(seeds, st.sampled_from([3, 20, 70]), st.sampled_from([1e-6, 1e6]))
+def test_quotient_ignores_pose_size_and_order(device, seed, width, scale):
+    rng = np.random.default_rng(seed)
+    curves = relatives(rng, width)
+    order = rng.permutation(len(curves))
+    moved = [scale * (curves[i] @ random_rotation(rng, width) + 1e4 * rng.normal(size=width)) for i in order]
+    before, after = (pc.shape_statistics(each, samples=SAMPLES, device=device) for each in (curves, moved))
+    assert after.distances == pytest.approx(before.distances[order], abs=1e-4)
+    assert after.effective_dimension == pytest.approx(before.effective_dimension, rel=1e-3)
+
+
+@pytest.mark.parametrize("protocol", ["quotient", "published"])
+def test_threads_do_not_change_a_bit(device, protocol):
+    curves = relatives(np.random.default_rng(1), 40, count=40)
+    one, many = (
+        pc.shape_statistics(curves, protocol, samples=SAMPLES, device=device, threads=n) for n in (1, 3)
+    )
+    assert np.array_equal(one.mean, many.mean)
+    assert np.array_equal(one.gram, many.gram)
+
+
+def test_the_start_for_many_samples_agrees_with_the_dense_one(device, monkeypatch):
+    curves = relatives(np.random.default_rng(2), 5)
+    dense = pc.shape_statistics(curves, samples=SAMPLES, device=device)
+    monkeypatch.setattr(start, "MOST_DENSE_STEPS", 10)
+    assert pc.shape_statistics(curves, samples=SAMPLES, device=device).radius == pytest.approx(
+        dense.radius, abs=1e-5
+    )
+
+
+@settings(max_examples=10)
+@given(seeds, st.sampled_from([1, 3, 8, 50]), st.integers(1, 5), st.sampled_from([40, 300]))
+def test_published_matches_the_released_steps(device, seed, width, degree, samples):
+    rng = np.random.default_rng(seed)
+    curves = [random_curve(rng, points, width) + 100 for points in rng.integers(2, 90, 5)]
+    shape = pc.shape_statistics(curves, "published", degree=degree, samples=samples, device=device)
+    distances, effective, flat = reference.published(curves, samples, degree)
+    assert shape.distances == pytest.approx(distances, abs=1e-4)
+    assert (shape.effective_dimension, shape.flat_dimension) == pytest.approx((effective, flat), rel=1e-3)
+
+
+@pytest.mark.parametrize("protocol", ["quotient", "published"])
+@pytest.mark.parametrize(("copies", "points", "width"), [(1, 2, 1), (1, 30, 50), (3, 30, 3), (4, 30, 50)])
+def test_one_shape_has_no_spread(device, protocol, copies, points, width):
+    curve = random_curve(np.random.default_rng(3), points, width)
+    shape = pc.shape_statistics(
+        [curve * 2**n for n in range(copies)], protocol, samples=SAMPLES, device=device
+    )
+    assert shape.radius < 1e-5
+    assert shape.effective_dimension == 0
+    assert np.isfinite(shape.mean).all()
+    assert not shape.scores.any()
+
+
+@pytest.mark.parametrize("protocol", ["quotient", "published"])
+def test_components_are_orthonormal_and_scores_carry_the_eigenvalues(device, protocol):
+    curves = relatives(np.random.default_rng(4), 9)
+    shape = pc.shape_statistics(curves, protocol, samples=SAMPLES, components=9, device=device)
+    flat = shape.components.reshape(5, -1)
+    assert flat @ flat.T == pytest.approx(np.eye(5), abs=1e-4)
+    assert shape.scores @ shape.scores.T == pytest.approx(shape.gram, abs=1e-6 * shape.eigenvalues[0])
+    assert (shape.scores**2).sum(axis=0) == pytest.approx(shape.eigenvalues[:5])
+
+
+def test_scores_of_a_large_set_match_the_svd():
+    vectors = np.random.default_rng(5).normal(size=(250, 6)) * [9, 5, 1, 1, 1, 1]
+    left, values, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
+    scores = dimension.principal_scores(dimension.centre(vectors @ vectors.T), 2)
+    assert np.abs(scores) == pytest.approx(np.abs(left * values)[:, :2])
+
+
+def test_the_corrected_dimension_sees_past_a_small_sample():
+    rng = np.random.default_rng(6)
+    grams = [dimension.centre(vectors @ vectors.T) for vectors in rng.normal(size=(100, 25, 80))]
+    assert max(map(dimension.effective_dimension, grams)) < 24
+    assert np.mean([dimension.corrected_dimension(gram) for gram in grams]) == pytest.approx(80, rel=0.04)
+
+
+@pytest.mark.parametrize(
+    ("curves", "options", "message"),
+    [
+        ([], {}, "at least one curve"),
+        ([np.eye(3), np.eye(4)], {}, "curve 1 has width 4"),
+        ([np.eye(3), np.ones((3, 3))], {}, "curve 1 never moves"),
+        ([np.eye(3)], {"protocol": "paper"}, "'quotient' or 'published'"),
+        ([np.eye(3)], {"protocol": "published", "center": "median"}, "only a mean"),
+        ([np.eye(3)], {"components": -1}, "components must be"),
+    ],
+)
+def test_bad_input_is_named(curves, options, message):
+    with pytest.raises(pc.InputError, match=message):
+        pc.shape_statistics(curves, **options)
