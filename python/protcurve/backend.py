@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
+from importlib.util import find_spec
+from types import ModuleType
 
 from ._native import baseline
 from ._native.baseline import Engine
@@ -30,10 +32,32 @@ def cuda_index(device: str) -> int | None:
     return int(match[2] or 0) if match[1] else None
 
 
+def _cuda_module() -> ModuleType:
+    name = f"{__package__}._native.cuda"
+    if find_spec(name) is None:
+        raise DeviceError("this build has no CUDA backend; reinstall protcurve where nvcc is on the PATH")
+    return importlib.import_module(name)
+
+
+def describe_cuda() -> str:
+    """What the CUDA backend was built with, and the GPUs that it finds or why it finds none."""
+    try:
+        module = _cuda_module()
+    except DeviceError:
+        return "not built"
+    try:
+        found = "; ".join(f"cuda:{index} is {name}" for index, name in enumerate(module.devices()))
+    except DeviceError as error:
+        found = str(error)
+    return f"built with {module.toolkit}; {found}"
+
+
 def open_engine(device: str, threads: int | None, report: Callable[[int], None] | None = None) -> Engine:
     """An engine for one computation. Its kernels call `report` now and then with the work done so far."""
-    if cuda_index(device) is not None:
-        raise DeviceError("this build of protcurve has no CUDA backend")
+    if (gpu := cuda_index(device)) is not None:
+        cuda = _cuda_module()
+        cuda.require_device(gpu)
+        return cuda.Engine(thread_count(threads), gpu, report)
     module = importlib.import_module(f"._native.{instruction_set()}", __package__)
     return module.Engine(thread_count(threads), report=report)
 
