@@ -10,6 +10,8 @@ from .cache import cache
 from .console import say
 from .distances import distances
 from .embed import embed
+from .plan import plan
+from .recover import recover
 from .scope import scope
 from .search import search
 
@@ -25,6 +27,8 @@ app.command()(analyze)
 app.command()(embed)
 app.command()(distances)
 app.command()(search)
+app.command()(recover)
+app.command()(plan)
 app.command()(scope)
 app.add_typer(cache, name="cache")
 

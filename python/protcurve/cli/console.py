@@ -1,17 +1,30 @@
 """Messages and progress bars, both on standard error."""
 
+import shutil
 import sys
+import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from ..errors import InputWarning
 from ..progress import Progress, silent
 
+WIDEST_SUMMARY = 110
+
 
 def say(message: str, quiet: bool = False) -> None:
     if not quiet:
         print(message, file=sys.stderr)
+
+
+def print_findings(findings: Iterable[object], notes: Iterable[str]) -> None:
+    """A command's summary: the findings on standard output, and the notes on standard error."""
+    width = min(shutil.get_terminal_size().columns, WIDEST_SUMMARY)
+    for finding in findings:
+        print(textwrap.fill(str(finding), width, initial_indent="- ", subsequent_indent="  "), flush=True)
+    for note in notes:
+        say(f"note: {note}")
 
 
 @contextmanager

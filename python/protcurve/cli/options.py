@@ -22,6 +22,11 @@ def parse_layers(text: str | None) -> list[int] | None:
     return layers
 
 
+def split_commas(texts: list[str] | None) -> list[str] | None:
+    """Read a flag that may be repeated, or may list its values with commas."""
+    return [part.strip() for text in texts for part in text.split(",") if part.strip()] if texts else None
+
+
 Inputs = Annotated[
     list[Path] | None,
     Argument(metavar="INPUT...", help="Structure files, FASTA files or folders of them.", show_default=False),
@@ -45,6 +50,10 @@ Scheduler = Annotated[
 ]
 Layers = Annotated[
     str | None, Option("--layers", metavar="LIST", help="Such as 9, or 0,6,12, or 3-6. Default: every layer.")
+]
+Contexts = Annotated[
+    list[str] | None,
+    Option("--contexts", "--context", metavar="LIST", help="Such as all,helix,buried,buried-helix."),
 ]
 Dtype = Annotated[str, Option("--dtype", help="The model's precision: float32, bfloat16 or float16.")]
 TrustRemoteCode = Annotated[

@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..machine import thread_count
 from ..progress import Progress, silent
 
 METHODS = ("auto", "builtin", "mmseqs")
+HOMOLOGUE_COVERAGE, IDENTITY_COVERAGE = 0.5, 0.8
 MOST_FOR_BUILTIN = 20_000
 """Past this many sequences "auto" prefers MMseqs2, since the built-in method scores every pair."""
 LONGEST_COMPARED = 5_000
@@ -34,24 +36,41 @@ NEAR_COPY_SCORE_PER_RESIDUE = 3.5
 STAGE = "Clustering sequences"
 
 
-def clustering_method(method: str, sequences: int) -> str:
-    """Check `method`, and settle "auto" for this many sequences."""
-    if method not in METHODS:
-        raise InputError(f"there is no clustering method {method!r}; choose from {', '.join(METHODS)}")
-    installed = shutil.which("mmseqs") is not None
-    if method == "mmseqs" and not installed:
-        raise InputError(
-            "the program mmseqs is not on the PATH. Install MMseqs2, or use the method 'builtin'"
+@dataclass(frozen=True)
+class Rule:
+    """When two sequences join, and which program finds out."""
+
+    identity: float
+    coverage: float
+    method: str
+
+    @classmethod
+    def checked(cls, identity: float | None, coverage: float | None, method: str, sequences: int) -> "Rule":
+        """The rule for the arguments of `cluster_sequences`, with its defaults settled."""
+        for name, share in (("identity", identity), ("coverage", coverage)):
+            if share is not None and not 0 < share <= 1:
+                raise InputError(f"{name} must be a fraction above 0 and at most 1, not {share!r}")
+        if method not in METHODS:
+            raise InputError(f"there is no clustering method {method!r}; choose from {', '.join(METHODS)}")
+        installed = shutil.which("mmseqs") is not None
+        if method == "mmseqs" and not installed:
+            raise InputError("mmseqs is not on the PATH. Install MMseqs2, or use the method 'builtin'")
+        if method == "auto":
+            method = "mmseqs" if installed and sequences > MOST_FOR_BUILTIN else "builtin"
+        usual_coverage = HOMOLOGUE_COVERAGE if identity is None else IDENTITY_COVERAGE
+        return cls(identity or 0.0, coverage or usual_coverage, method)
+
+    def __str__(self) -> str:
+        likeness = f"{self.identity:.0%} identity" if self.identity else "a significant alignment"
+        return f"{likeness} over {self.coverage:.0%} of both lengths" + ", by MMseqs2" * (
+            self.method == "mmseqs"
         )
-    if method == "auto":
-        return "mmseqs" if installed and sequences > MOST_FOR_BUILTIN else "builtin"
-    return method
 
 
 def cluster_sequences(
     sequences: Iterable[str | Protein],
-    identity: float = 0.3,
-    coverage: float = 0.8,
+    identity: float | None = None,
+    coverage: float | None = None,
     *,
     method: str = "auto",
     threads: int | None = None,
@@ -59,27 +78,25 @@ def cluster_sequences(
 ) -> NDArray[np.int64]:
     """Number the clusters of `sequences` from 0, in order of first appearance. Returns (sequences,).
 
-    Two sequences join if their best local alignment scores above chance, spans `coverage` of both, and has
-    `identity` of its columns identical. Their lengths must also be within the ratio `coverage`.
-    A cluster is all that such links connect.
+    Two sequences join if their best local alignment scores above chance and spans `coverage` of both, and
+    the shorter is `coverage` of the longer or more. A cluster is all that such links connect.
 
     Args:
-        method: "builtin" aligns every pair of similar length; "mmseqs" runs MMseqs2, which is faster on
-            large sets and may miss a link; "auto" is "builtin" up to 20,000 sequences.
+        identity: The share of the alignment's columns that must also be identical, such as 0.3. By default
+            there is none, because homologues below 30% identity are still not independent.
+        coverage: Default: 0.5, or 0.8 with an `identity`.
+        method: "builtin" aligns every pair of like length; "mmseqs" runs MMseqs2, which is faster on large
+            sets and finds fewer remote links; "auto" is "builtin" up to 20,000 sequences.
     """
-    for name, share in (("identity", identity), ("coverage", coverage)):
-        if not 0 < share <= 1:
-            raise InputError(f"{name} must be a fraction above 0 and at most 1, such as 0.3, not {share!r}")
     if isinstance(sequences, str):
         raise InputError("sequences must be a list of sequences, not one string")
     letters = [_letters(item, index) for index, item in enumerate(sequences)]
+    rule, threads = Rule.checked(identity, coverage, method, len(letters)), thread_count(threads)
     distinct = sorted(set(letters), key=lambda sequence: (len(sequence), sequence))
-    link = _link_by_mmseqs if clustering_method(method, len(letters)) == "mmseqs" else _link_by_alignment
-    threads = thread_count(threads)
-    groups = (
-        link(distinct, identity, coverage, threads, progress) if len(distinct) > 1 else [0] * len(distinct)
-    )
-    group_of = dict(zip(distinct, groups, strict=True))
+    if len(distinct) < 2:
+        return np.zeros(len(letters), dtype=np.int64)
+    link = _link_by_mmseqs if rule.method == "mmseqs" else _link_by_alignment
+    group_of = dict(zip(distinct, link(distinct, rule, threads, progress), strict=True))
     numbers: dict[int, int] = {}
     return np.array([numbers.setdefault(group_of[item], len(numbers)) for item in letters], dtype=np.int64)
 
@@ -92,12 +109,10 @@ def _letters(item: str | Protein, index: int) -> str:
     return re.sub("[JOU]", "X", sequence.upper())
 
 
-def _link_by_alignment(
-    by_length: list[str], identity: float, coverage: float, threads: int, progress: Progress
-) -> list[int]:
+def _link_by_alignment(by_length: list[str], rule: Rule, threads: int, progress: Progress) -> list[int]:
     """Single linkage over Smith-Waterman alignments. Pairs that are already connected are not aligned."""
     lengths = np.array([len(sequence) for sequence in by_length])
-    ends = np.searchsorted(lengths, lengths / coverage + 1e-9, side="right")
+    ends = np.searchsorted(lengths, lengths / rule.coverage + 1e-9, side="right")
     database = pyopal.Database(sequence[:LONGEST_COMPARED] for sequence in by_length)
     compared = np.minimum(lengths, LONGEST_COMPARED)
     aligner = pyopal.Aligner("BLOSUM62", gap_open=GAP_OPEN, gap_extend=GAP_EXTEND)
@@ -109,7 +124,7 @@ def _link_by_alignment(
         identical = hit.alignment.count("M") / len(hit.alignment)
         spans = (hit.query_end - hit.query_start + 1, hit.target_end - hit.target_start + 1)
         covered = min(spans[0] / hit.query_length, spans[1] / hit.target_length)
-        return identical >= identity and covered >= coverage
+        return identical >= rule.identity and covered >= rule.coverage
 
     def link_to_longer(index: int) -> None:
         query = by_length[index][:LONGEST_COMPARED]
@@ -132,17 +147,15 @@ def _link_by_alignment(
     return groups.tolist()
 
 
-def _link_by_mmseqs(
-    sequences: list[str], identity: float, coverage: float, threads: int, progress: Progress
-) -> list[int]:
+def _link_by_mmseqs(sequences: list[str], rule: Rule, threads: int, progress: Progress) -> list[int]:
     progress(STAGE, 0, 1)
     with tempfile.TemporaryDirectory(prefix="protcurve-") as folder:
         records = (f">{index}\n{sequence}\n" for index, sequence in enumerate(sequences))
         Path(folder, "input.fasta").write_text("".join(records))
         command = (
             "mmseqs easy-cluster input.fasta output scratch --dbtype 1 --cov-mode 0 --cluster-mode 1 "
-            f"--alignment-mode 3 --cluster-steps 1 -s 6 --min-seq-id {identity} -c {coverage} "
-            f"--threads {threads} -v 1"
+            f"--alignment-mode 3 --cluster-steps 1 -s 6 --min-seq-id {rule.identity} -c {rule.coverage} "
+            f"-e {CHANCE_HITS_PER_SEQUENCE} --threads {threads} -v 1"
         )
         run = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True, check=False)
         if run.returncode:

@@ -1,12 +1,12 @@
 """How well the top components tell the twenty residue types apart, as a cross-entropy in nats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import entr
 
-from .folds import Folds
+from .folds import Block, Folds
 from .labels import AMINO_ACIDS
 from .scatter import ROUNDING
 
@@ -47,26 +47,29 @@ def measure_cross_entropy(folds: Folds, types: Sequence[np.ndarray], dimension: 
     sample = folds.sample
     shares, covariances = folds.covariances(lambda block: block.gather(types) == np.arange(len(AMINO_ACIDS)))
     total_weight = sample.cluster_weights.sum()
-    losses = np.zeros((folds.count, len(SHARPNESS)))
-    for fold, blocks in enumerate(folds.held_out()):
+
+    def fold_losses(fold: int, blocks: Iterator[Block]) -> np.ndarray:
         means, axes, within = _discriminants(shares[fold], covariances[fold, :dimension])
         directions = axes @ (axes.T @ means / within[:, None])
         slopes = folds.bases[fold][:, :dimension] @ directions
         intercepts = -folds.centres[fold] @ slopes - (means * directions).sum(axis=0) / 2
         # One more residue of each type, so that a type that the training clusters lack is not impossible.
         log_prior = np.log((shares[fold] * total_weight + 1) / (total_weight + len(AMINO_ACIDS)))
+        losses = np.zeros(len(SHARPNESS))
         for block in blocks:
             evidence = (block.rows @ slopes + intercepts).T
             logits = SHARPNESS[:, None, None] * evidence + log_prior[:, None]
             logits -= logits.max(axis=1, keepdims=True)
             true = logits[:, block.gather(types)[:, 0], np.arange(len(block.rows))]
-            losses[fold] += (np.log(np.exp(logits).sum(axis=1)) - true) @ block.weights
+            losses += (np.log(np.exp(logits).sum(axis=1)) - true) @ block.weights
+        return losses
+
+    losses = np.array(folds.map(fold_losses))
     # Each fold takes the sharpness that is best on the others.
     chosen = (losses.sum(axis=0) - losses).argmin(axis=1)
     held_out = losses[np.arange(folds.count), chosen].sum() / total_weight
 
     entropy = float(entr(shares[-1]).sum())
     within = _discriminants(shares[-1], covariances[-1, :dimension])[2]
-    return CrossEntropy(
-        dimension, entropy, max(0.0, entropy + float(np.log(within).sum()) / 2), float(held_out)
-    )
+    estimate = max(0.0, entropy + float(np.log(within).sum()) / 2)
+    return CrossEntropy(dimension, entropy, estimate, float(held_out))

@@ -1,12 +1,12 @@
 """How much of a per-residue label a linear readout of the top components recovers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .folds import FOLDS, Folds
+from .folds import FOLDS, Block, Folds
 from .resampling import BOOTSTRAP_STREAM
 
 BOOTSTRAPS = 1000
@@ -117,15 +117,16 @@ def _squared_errors(folds: Folds, labels: list[Sequence[np.ndarray]], dimensions
 
     errors = np.zeros((folds.sample.clusters, 3, len(labels), len(dimensions)))
     whole = readout(-1)
-    for fold, blocks in enumerate(folds.held_out()):
-        slopes, intercepts = (
-            np.concatenate(pair, axis=-1) for pair in zip(whole, readout(fold), strict=True)
-        )
+
+    def add_errors(fold: int, blocks: Iterator[Block]) -> None:
+        slopes, intercepts = (np.hstack(pair) for pair in zip(whole, readout(fold), strict=True))
         for block in blocks:
             predictions = (block.rows @ slopes + intercepts).reshape(-1, 2, *errors.shape[2:])
             truth = block.gather(*labels)[:, None, :, None]
             block.add_by_cluster(errors[:, :1], (truth - means[-1][:, None]) ** 2)
             block.add_by_cluster(errors[:, 1:], (truth - predictions) ** 2)
+
+    folds.map(add_errors)
     return errors
 
 

@@ -1,8 +1,10 @@
 """Principal components refitted without each fold of clusters, and the rows that were held out."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,8 @@ from ..backend import Engine
 from .resampling import FOLD_STREAM
 from .sample import Sample
 from .scatter import Moments, Views, eigensolve, rank
+
+T = TypeVar("T")
 
 FOLDS = 10
 BLOCK_ROWS = 1024
@@ -50,8 +54,8 @@ class Folds:
             principal components, with unit variance. Columns past its rank are zero.
     """
 
-    def __init__(self, engine: Engine, sample: Sample, seed: int) -> None:
-        self.sample, self.seed = sample, seed
+    def __init__(self, engine: Engine, sample: Sample, seed: int, threads: int) -> None:
+        self.sample, self.seed, self._threads = sample, seed, threads
         self.count = min(FOLDS, sample.clusters)
         self._fold_of = np.random.default_rng([seed, FOLD_STREAM]).permutation(sample.clusters) % self.count
         inside = self._fold_of[:, None] == np.arange(self.count)
@@ -73,15 +77,15 @@ class Folds:
             deviations = np.sqrt(np.where(np.arange(len(values)) < rank(values), values, np.inf))
             self.bases.append(standardisers[fit][:, None] * vectors / deviations)
 
-    def held_out(self) -> Iterator[Iterator[Block]]:
-        """For each fold, its rows in blocks."""
-        for fold in range(self.count):
-            yield self._blocks(np.flatnonzero(self._fold_of == fold).tolist())
+    def map(self, function: Callable[[int, Iterator[Block]], T]) -> list[T]:
+        """Call `function`, on several threads, with each fold's number and its rows in blocks."""
+        with ThreadPoolExecutor(self._threads) as pool:
+            return list(pool.map(lambda fold: function(fold, self._blocks(fold)), range(self.count)))
 
-    def _blocks(self, clusters: list[int]) -> Iterator[Block]:
+    def _blocks(self, fold: int) -> Iterator[Block]:
         waiting: list[tuple[int, int, np.ndarray]] = []
         rows = 0
-        for cluster in clusters:
+        for cluster in np.flatnonzero(self._fold_of == fold).tolist():
             for index, array in self.sample.curves_of(cluster):
                 waiting.append((cluster, index, array))
                 if (rows := rows + len(array)) >= BLOCK_ROWS:
@@ -101,15 +105,16 @@ class Folds:
 
         Returns (fits, labels) and (fits, width, labels), where `labels_of` gives (rows, labels).
         """
-        by_fold = []
-        for blocks in self.held_out():
+
+        def fold_sums(fold: int, blocks: Iterator[Block]) -> tuple[float, np.ndarray, np.ndarray]:
             weight, sums, products = 0.0, np.zeros(1), np.zeros(1)
             for block in blocks:
                 weighted = labels_of(block) * block.weights[:, None]
                 weight += block.weights.sum()
                 sums, products = sums + weighted.sum(axis=0), products + weighted.T @ block.rows
-            by_fold.append((weight, sums, products))
-        stacks = [np.array(part) for part in zip(*by_fold, strict=True)]
+            return weight, sums, products
+
+        stacks = [np.array(part) for part in zip(*self.map(fold_sums), strict=True)]
         trained = [np.concatenate([part.sum(axis=0) - part, part.sum(axis=0)[None]]) for part in stacks]
         means, covariances = [], []
         for weight, sums, products, centre, basis in zip(*trained, self.centres, self.bases, strict=True):

@@ -1,6 +1,7 @@
 """What labels can be read from a set of embeddings: the entry points for arrays."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..backend import Engine
 from ..errors import InputError, whole_number
 from ..io.protein import Protein
+from ..machine import thread_count
 from .entropy import CrossEntropy, measure_cross_entropy
 from .features import Feature, measure_features
 from .folds import Folds
@@ -23,8 +25,9 @@ FEWEST_CLUSTERS_TO_FIT = 3
 class Readouts:
     """Fits labels to one sample. Labels that cover the same rows share their folds."""
 
-    def __init__(self, engine: Engine, sample: Sample, seed: int) -> None:
-        self._engine, self._sample, self._seed = engine, sample, seed
+    def __init__(self, engine: Engine, sample: Sample, seed: int, threads: int | None) -> None:
+        self._sample = sample
+        self._fit = partial(Folds, engine, seed=seed, threads=thread_count(threads))
         self._latest: tuple[bytes, Folds | None] | None = None
 
     def _coverage(self, known: list[np.ndarray]) -> bytes:
@@ -36,7 +39,7 @@ class Readouts:
         if self._latest is None or self._latest[0] != coverage:
             labelled = self._sample.where(known)
             enough = labelled.clusters >= FEWEST_CLUSTERS_TO_FIT
-            self._latest = coverage, Folds(self._engine, labelled, self._seed) if enough else None
+            self._latest = coverage, self._fit(labelled) if enough else None
         return self._latest[1]
 
     def features(self, labels: Mapping[str, list[np.ndarray]], dimensions: Sequence[int]) -> list[Feature]:
@@ -59,15 +62,13 @@ def _finite(values: list[np.ndarray]) -> list[np.ndarray]:
     return [np.isfinite(row) for row in values]
 
 
-def checked_labels(
-    labels: Mapping[str, Iterable[ArrayLike]], per_row: Callable[[str, Iterable[ArrayLike]], list[np.ndarray]]
-) -> dict[str, list[np.ndarray]]:
-    """The labels as float arrays, once `per_row` has checked their shapes."""
+def checked_labels(labels: Mapping[str, Iterable[ArrayLike]], sample: Sample) -> dict[str, list[np.ndarray]]:
+    """The labels as float arrays that match the sample's curves."""
     if not isinstance(labels, Mapping):
         raise InputError("labels must map each label's name to a list of (points,) arrays, one per curve")
     checked = {}
     for name, values in labels.items():
-        arrays = per_row(f"the label {name!r}", values)
+        arrays = sample.per_row(f"the label {name!r}", values)
         if any(array.dtype.kind not in "fiub" or np.isinf(array).any() for array in arrays):
             raise InputError(f"the label {name!r} must hold finite numbers, with NaN where a row has none")
         checked[name] = [array.astype(np.float64, copy=False) for array in arrays]
@@ -75,9 +76,7 @@ def checked_labels(
 
 
 def _too_few(what: str) -> InputError:
-    return InputError(
-        f"too few clusters for {what}: {FEWEST_CLUSTERS_TO_FIT} or more must have labelled rows"
-    )
+    return InputError(f"too few clusters for {what}: it needs {FEWEST_CLUSTERS_TO_FIT} with labelled rows")
 
 
 def _default_dimension(engine: Engine, sample: Sample, seed: int) -> int:
@@ -106,12 +105,12 @@ def recoverability(
     """
     seed = whole_number("seed", seed, 0)
     sample = make_sample(curves, clusters).where(where)
-    checked = checked_labels(labels, sample.per_row)
+    checked = checked_labels(labels, sample)
     asked = dimension if isinstance(dimension, Iterable) else [dimension] * (dimension is not None)
     dimensions = [whole_number("dimension", value, 1, sample.width) for value in asked]
     with spectral_engine(sample.width, device, threads) as engine:
         dimensions = dimensions or [_default_dimension(engine, sample, seed)]
-        features = Readouts(engine, sample, seed).features(checked, dimensions)
+        features = Readouts(engine, sample, seed, threads).features(checked, dimensions)
     if missing := checked.keys() - {feature.name for feature in features}:
         raise _too_few(f"the label {min(missing)!r}")
     return features
@@ -140,7 +139,7 @@ def cross_entropy(
         if dimension is None:
             dimension = _default_dimension(engine, sample, seed)
         dimension = whole_number("dimension", dimension, 1, sample.width)
-        result = Readouts(engine, sample, seed).cross_entropy(types, dimension)
+        result = Readouts(engine, sample, seed, threads).cross_entropy(types, dimension)
     if result is None:
         raise _too_few("a cross-entropy")
     return result
