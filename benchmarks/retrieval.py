@@ -103,6 +103,9 @@ def without_model() -> dict[str, Callable[[Domains, np.ndarray], np.ndarray]]:
 
 def by_layer(arguments: argparse.Namespace) -> None:
     domains = Domains.corpus(arguments.data)
+    if arguments.related_only:
+        kept = np.sort(domains.queries())
+        domains = Domains([domains.proteins[i] for i in kept], domains.families[kept])
     queries = domains.queries()[: arguments.queries or 150]
 
     def scores(distances: np.ndarray) -> str:
@@ -112,9 +115,8 @@ def by_layer(arguments: argparse.Namespace) -> None:
     print(f"Top-hit % / mean average precision; {len(queries)} queries, {len(domains.proteins):,} targets\n")
     for name, distances in without_model().items():
         print(f"{name}: {scores(distances(domains, queries))}")
-    print(
-        f"\n| Layer | {' | '.join(arguments.metrics)} | mean pooling |\n|{'---|' * (len(arguments.metrics) + 2)}"
-    )
+    columns = ["Layer", *arguments.metrics, "mean pooling"]
+    print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     embeddings = pc.embed(
         domains.proteins, arguments.model, layers=arguments.layers, threads=arguments.threads
     )
@@ -171,6 +173,7 @@ def main() -> None:
     parser.add_argument("--queries", type=int, help="default: 150 for layers, 600 for scop40")
     parser.add_argument("--layers", type=int, nargs="+", help="default: all")
     parser.add_argument("--metrics", nargs="+", default=["elastic", "rotation", "fixed"])
+    parser.add_argument("--related-only", action="store_true", help="fewer targets, for a large model")
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     (by_layer if arguments.part == "layers" else held_out)(arguments)

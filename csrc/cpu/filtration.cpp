@@ -40,7 +40,9 @@ class Counter {
     const Curve& structure = job.structures[task.protein];
     const Index* const levels = job.levels + task.protein * job.level_count;
     const Index separations = job.separations.size();
-    const Index depth = std::min(*std::max_element(levels, levels + job.level_count), structure.points);
+    std::vector<Index> ascending(levels, levels + job.level_count);
+    std::sort(ascending.begin(), ascending.end());
+    const Index depth = std::min(ascending.back(), structure.points);
     std::int32_t* const ranked = ranked_.reserve((task.band.end - task.band.begin) * separations * depth);
     std::int32_t* const rank_of = rank_of_.reserve(structure.points);
     std::fill_n(rank_of, structure.points, depth);
@@ -53,7 +55,7 @@ class Counter {
         if (cloud.points > 512) checkpoint();
         for (Index s = 0; s < separations; ++s, stored += depth) {
           const Index count = std::min(depth, candidate_count(point, cloud.points, job.separations[s]));
-          use(s, finder_.nearest(point, job.separations[s], count), stored, count);
+          use(s, finder_.nearest(point, job.separations[s], count, ascending), stored, count);
         }
       }
     };

@@ -226,7 +226,8 @@ void NeighbourFinder::settle(Index point, Index begin, Index end) {
   for (Index i = begin; i < end; ++i) order_[i] = keyed_[i - begin].second;
 }
 
-const std::int32_t* NeighbourFinder::nearest(Index point, Index separation, Index count) {
+const std::int32_t* NeighbourFinder::nearest(Index point, Index separation, Index count,
+                                             const std::vector<Index>& levels) {
   if (count == 0) return order_.data();
   const Index points = band_.cloud().points;
   float* const row = band_.row(point);
@@ -240,7 +241,10 @@ const std::int32_t* NeighbourFinder::nearest(Index point, Index separation, Inde
   sort_gathered(gathered);
   for (Index begin = 0, end; begin < count; begin = end) {
     for (end = begin + 1; end < gathered && row[order_[end]] - row[order_[end - 1]] <= margin;) ++end;
-    if (end > begin + 1) settle(point, begin, end);
+    if (end == begin + 1) continue;
+    // The order within a run of near ties matters only if a level cuts it.
+    const auto cut = std::upper_bound(levels.begin(), levels.end(), begin);
+    if (cut != levels.end() && *cut < end) settle(point, begin, end);
   }
   return order_.data();
 }

@@ -40,9 +40,10 @@ class DistanceBand {
 class NeighbourFinder {
  public:
   void start(const Curve& cloud, Range band);
-  // The `count` nearest candidates of a point of the band, nearest first, valid until the next call. There
-  // must be that many. For one point, separations must not fall from call to call.
-  const std::int32_t* nearest(Index point, Index separation, Index count);
+  // The `count` nearest candidates of a point of the band, valid until the next call. There must be that
+  // many. For each k of the ascending `levels`, the first k of them are the k nearest. For one point,
+  // separations must not fall from call to call.
+  const std::int32_t* nearest(Index point, Index separation, Index count, const std::vector<Index>& levels);
 
  private:
   Index gather(const float* row, float limit);

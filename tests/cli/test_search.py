@@ -13,7 +13,7 @@ IDS = [f"p{i}" for i in range(11)] + ["=1+1"]
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
-    """Five queries among twelve targets, with labels, and their embeddings as a file that stands for a model."""
+    """Five queries among twelve labelled targets, and their embeddings in a file."""
     monkeypatch.chdir(tmp_path)
     sequences = dict(zip(IDS, random_sequences(range(10, 22)), strict=True))
     for name, ids in (("query.fasta", IDS[:5]), ("target.fasta", IDS)):

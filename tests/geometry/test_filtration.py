@@ -65,6 +65,15 @@ def test_counts_equal_those_from_float64(device, kind, seed, length, width, k_ma
     assert graph.hamming[0].tolist() == reference_hamming(structure, curve, range(1, k_max + 1), separation)
 
 
+@pytest.mark.parametrize("kind", CLOUDS)
+def test_levels_as_fractions_in_any_order(device, kind):
+    rng = np.random.default_rng(0)
+    structure, curve = walk(rng, 125, 3).round(1), CLOUDS[kind](rng, 125, 9)
+    graph = pc.filtration([structure], [curve], fractions=[0.3, 0.001, 1, 0.1], device=device)
+    assert graph.k.tolist() == [[38, 1, 125, 13]]
+    assert graph.hamming[0].tolist() == reference_hamming(structure, curve, graph.k[0])
+
+
 @pytest.mark.parametrize("kind", ["walk", "first layer"])
 def test_a_chain_long_enough_to_be_cut_into_bands(device, kind):
     rng = np.random.default_rng(0)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 
 from ..backend import blas_threads
 from .collection import Collection, Indices
@@ -29,7 +30,7 @@ def first_round(k: int) -> int:
 def principal_directions(targets: Collection, k: int) -> NDArray[np.float32] | None:
     """The few directions that hold most of the targets' steps, (width, count).
 
-    None where a first pass would not pay: the targets are few, or their steps spread over too many directions.
+    None where a first pass would not pay: the targets are few, or their steps spread too evenly.
     """
     width = int(targets.widths[0])
     counts = [count for count in DIRECTION_COUNTS if 3 * count <= width <= WIDEST]
@@ -37,13 +38,15 @@ def principal_directions(targets: Collection, k: int) -> NDArray[np.float32] | N
         return None
     rng = np.random.default_rng(0)
     chosen = rng.choice(len(targets), SAMPLED_CURVES, replace=False)
-    sample = np.vstack([_sample_steps(as_array(targets.take([index])[0]), rng) for index in chosen])
+    steps = [_sample_steps(as_array(targets.take([index])[0]), rng) for index in chosen]
+    sample = np.vstack(steps, dtype=np.float32)
     # With one thread the result, and so each hit, is the same for any number of threads.
     with blas_threads(1):
-        masses, vectors = np.linalg.eigh(sample.T @ sample)
+        scatter = sample.T @ sample
+        masses, vectors = eigh(scatter, subset_by_index=(width - counts[-1], width - 1))
     kept = np.cumsum(masses[::-1])
-    enough = [count for count in counts if kept[count - 1] > KEPT_MASS * kept[-1]]
-    return vectors[:, : -enough[0] - 1 : -1].astype(np.float32) if enough else None
+    enough = [count for count in counts if kept[count - 1] > KEPT_MASS * scatter.trace()]
+    return vectors[:, -enough[0] :].copy() if enough else None
 
 
 def _sample_steps(curve: np.ndarray, rng: np.random.Generator) -> NDArray[np.float64]:
@@ -62,7 +65,7 @@ def nearest_by_candidates(scanner: Scanner, rows: Indices, k: int, directions: N
     doubles, and at last it meets every target: estimates cannot tell the mutants of one protein apart.
     """
     hits, size = max(k, FEWEST_HITS), first_round(k)
-    candidates = scanner.nearest(rows, min(size << ROUNDS - 1, len(scanner.targets)), directions)
+    candidates = scanner.nearest(rows, min(size * 2 ** (ROUNDS - 1), len(scanner.targets)), directions)
     found = np.empty((len(rows), k), complex)
     unsettled, scored = np.arange(len(rows)), 0
     while len(unsettled) and scored < candidates.shape[1]:

@@ -22,7 +22,7 @@ COLUMNS = ["query", "target", "rank", "distance", "label"]
 def hit_table(
     hits: Hits, queries: Sequence[Protein], targets: Sequence[Protein], k: int, keep_self: bool
 ) -> pd.DataFrame:
-    """Up to `k` rows for each query, with ranks from 1. `keep_self` keeps the target that has the query's id."""
+    """Up to `k` rows per query, ranked from 1. `keep_self` keeps the target that has the query's id."""
     rows = []
     for query, indices, distances in zip(
         queries, hits.indices.tolist(), hits.distances.tolist(), strict=True
