@@ -17,7 +17,7 @@ from ..progress import Progress, silent
 from .fill import Task, fill
 from .imported import Imported, imported_key
 from .layer import Embeddings, Layer
-from .model import DTYPES, ModelInfo, Runtime
+from .model import DTYPES, Model, ModelInfo, Runtime
 from .names import DEFAULT_MODEL
 from .process import usable_threads
 from .sequences import Proteins, as_proteins
@@ -89,23 +89,8 @@ def embed(
     source = find_model(model, folder)
     info = source.info
     wanted = _check_layers(info, layers)
-    if masked and not info.can_mask:
-        raise InputError(f"{info.name} cannot give masked embeddings; ask for unmasked ones")
-    if isinstance(source, Imported):
-        if (runtime.untrained, window, dtype) != (None, None, "float32"):
-            raise InputError(
-                f"{info.name} holds finished embeddings: untrained, window and dtype need a model"
-            )
-        store = Store.of(folder, info, Variant(masked=info.can_mask))
-        entries = [_Entry(item, imported_key(item), item.sequence, None) for item in items]
-    else:
-        window = (
-            info.window
-            if window is None
-            else whole_number("window", window, SMALLEST_WINDOW, info.max_window)
-        )
-        store = Store.of(folder, info, Variant(runtime.masked, dtype, runtime.untrained, window))
-        entries = [_Entry.of(item) for item in items]
+    store = Store.of(folder, info, _variant(source, runtime, window))
+    entries = [_Entry.imported(item) if isinstance(source, Imported) else _Entry.of(item) for item in items]
 
     lookup = _Lookup(store, entries, wanted)
     if tasks := lookup.tasks():
@@ -124,6 +109,7 @@ def embed(
 
     if runtime.untrained is not None:
         info = replace(info, name=f"{info.name} (untrained, seed {runtime.untrained})")
+    window = store.variant.window
     windowed = [entry.protein.id for entry in entries if window and len(entry.text) > window]
     ids, sequences = [item.id for item in items], [item.sequence for item in items]
     return Embeddings(
@@ -149,6 +135,10 @@ class _Entry:
     def of(cls, protein: Protein) -> "_Entry":
         text = protein.full_sequence or protein.sequence
         return cls(protein, digest(text), text, protein.observed)
+
+    @classmethod
+    def imported(cls, protein: Protein) -> "_Entry":
+        return cls(protein, imported_key(protein), protein.sequence, None)
 
 
 class _Lookup:
@@ -178,6 +168,20 @@ class _Lookup:
             layer: Layer(ids, self._store.info.width, found.paths, found.places[owners] + past_start, kept)
             for layer, found in self._found.items()
         }
+
+
+def _variant(source: Model | Imported, runtime: Runtime, window: int | None) -> Variant:
+    """How the rows are to be made, or a refusal of what this source cannot do."""
+    info = source.info
+    if runtime.masked and not info.can_mask:
+        raise InputError(f"{info.name} cannot give masked embeddings; ask for unmasked ones")
+    if isinstance(source, Imported):
+        if (runtime.untrained, window, runtime.dtype) != (None, None, "float32"):
+            raise InputError(f"{info.name} holds finished rows: untrained, window and dtype need a model")
+        return Variant(masked=info.can_mask)
+    if window is not None:
+        window = whole_number("window", window, SMALLEST_WINDOW, info.max_window)
+    return Variant(runtime.masked, runtime.dtype, runtime.untrained, window or info.window)
 
 
 def _share_of(proteins: list[Protein], shard: Shard) -> list[Protein]:

@@ -112,10 +112,8 @@ class Imported:
     def _misfit(self, record: Record, protein: Protein, layers: Sequence[int]) -> str | None:
         """What keeps a record from being this protein's rows, if anything."""
         counts = {len(text) for text in (protein.sequence, protein.full_sequence) if text}
-        wanted = f"{len(protein.sequence)} residues" + f" ({max(counts)} with the unobserved)" * (
-            len(counts) > 1
-        )
-        start = f"{protein.id}: has {wanted}, and {self.info.name}"
+        in_full = f" ({max(counts)} with the unobserved)" if len(counts) > 1 else ""
+        start = f"{protein.id}: has {len(protein.sequence)} residues{in_full}, and {self.info.name}"
         for layer in layers:
             if layer not in record.layers:
                 return f"{start} lacks its layer {layer}"
