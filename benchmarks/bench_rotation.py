@@ -15,7 +15,7 @@ from .harness import Row, Settings, best_time, largest_difference, sample, widen
 
 
 def by_length_quantile(curves: list[np.ndarray], count: int) -> list[np.ndarray]:
-    """A subset with the lengths of the whole set. The cost is cubic in them, so a random one would mislead."""
+    """A subset with the whole set's lengths. The cost is cubic in them, so a random one would mislead."""
     ordered = sorted(curves, key=len)
     return [ordered[int((place + 0.5) * len(ordered) / count)] for place in range(count)]
 

@@ -6,6 +6,7 @@ Usage: python geomstats_worker.py distances|statistics CURVES.npz RESULT.npz
 import sys
 import time
 from functools import partial
+from itertools import pairwise
 
 import geomstats.backend as gs
 import numpy as np
@@ -35,7 +36,7 @@ def distances(curves: list[np.ndarray]) -> dict[str, object]:
     points = [resampled(curve) for curve in curves]
     points = [space.projection(p) / np.linalg.norm(np.diff(p, axis=0), axis=1).sum() for p in points]
     start = time.perf_counter()
-    values = [space.quotient.metric.dist(a, b) for a, b in zip(points, points[1:], strict=False)]
+    values = [space.quotient.metric.dist(a, b) for a, b in pairwise(points)]
     return {"seconds": time.perf_counter() - start, "values": values}
 
 
@@ -43,13 +44,17 @@ def statistics(curves: list[np.ndarray]) -> dict[str, object]:
     """The radius and the effective dimension around the unaligned mean, as the paper finds them."""
     start = time.perf_counter()
     space = shape_space(curves[0].shape[1])
-    points = np.array([space.normalize(space.projection(resampled(curve))) for curve in curves])
+
+    def prepared(curve: np.ndarray) -> np.ndarray:
+        return space.normalize(space.projection(resampled(curve)))
+
+    points = np.array([prepared(curve) for curve in curves])
     mean = FrechetMean(space).fit(points).estimate_
     tangents = space.metric.log(points, mean).reshape(len(curves), -1)
     tangents -= tangents.mean(axis=0)
     eigenvalues = np.linalg.eigvalsh(tangents @ tangents.T)
-    center = space.projection(mean)
-    radius = np.mean([space.quotient.metric.dist(center, point) for point in points])
+    center = prepared(mean)
+    radius = np.mean([space.quotient.metric.dist(center, prepared(point)) for point in points])
     return {
         "seconds": time.perf_counter() - start,
         "values": [radius, eigenvalues.sum() ** 2 / (eigenvalues**2).sum()],
@@ -57,7 +62,7 @@ def statistics(curves: list[np.ndarray]) -> dict[str, object]:
 
 
 def svd_that_converges(svd, matrix, *arguments, **options):
-    """geomstats' own driver, and the slower one only where that fails, as it can on rank-deficient products."""
+    """geomstats' own driver, and a slower one only where that fails, as it can at low rank."""
     try:
         return svd(matrix, *arguments, **options)
     except np.linalg.LinAlgError:

@@ -69,7 +69,7 @@ def largest_difference(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def widened(curves: list[np.ndarray], width: int) -> list[np.ndarray]:
-    """The curves, carried to another width by a fixed random network. Unlike a linear map, it fills the rank."""
+    """The curves at another width, by a fixed random network. Unlike a linear map, it fills the rank."""
     narrow = curves[0].shape[1]
     if width == narrow:
         return curves

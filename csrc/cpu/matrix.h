@@ -1,7 +1,10 @@
 // Aligned, padded storage, so that vector loops need no remainders.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 #include <new>
 
@@ -11,6 +14,18 @@ namespace protcurve {
 
 constexpr Index kCacheLine = 64;
 
+// Large arrays ask for huge pages, as NumPy's do: faulting in small ones can cost more than the arithmetic.
+inline void* allocate(Index bytes) {
+  constexpr Index kHugePage = 1 << 21;
+  const Index alignment = bytes >= 2 * kHugePage ? kHugePage : kCacheLine;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  if (alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
 // Scratch memory that only grows. Growing discards its contents.
 template <class T>
 class Buffer {
@@ -19,7 +34,7 @@ class Buffer {
     if (count > capacity_) {
       data_.reset();
       capacity_ = 0;
-      data_.reset(static_cast<T*>(::operator new(count * sizeof(T), std::align_val_t(kCacheLine))));
+      data_.reset(static_cast<T*>(allocate(count * sizeof(T))));
       capacity_ = count;
     }
     return data();
@@ -33,7 +48,7 @@ class Buffer {
 
  private:
   struct Free {
-    void operator()(T* data) const { ::operator delete(data, std::align_val_t(kCacheLine)); }
+    void operator()(T* data) const { std::free(data); }
   };
   std::unique_ptr<T, Free> data_;
   Index capacity_ = 0;

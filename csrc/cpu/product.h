@@ -63,6 +63,17 @@ struct Tile {
   }
 };
 
+// One tile's product, stored row after row. Inlined into a loop that holds vectors of its own, a full tile
+// would be spilled from the registers.
+template <int Rows, int Vectors, class T>
+__attribute__((noinline)) void tile_product(Left<T> left, const T* right, Index right_stride, Index depth,
+                                            T* result) {
+  Tile<T, Rows, Vectors> tile;
+  tile.add(left, right, right_stride, depth);
+  tile.emit(0, 0,
+            [&](Index r, Index c, auto vector) { store(result + r * Vectors * kLanes<T> + c, vector); });
+}
+
 // Covers the columns from `begin` to `end` with calls of strip(column, vectors), where `vectors` is a
 // compile-time constant of at most Most.
 template <class T, int Most = kTileVectors, class Strip>

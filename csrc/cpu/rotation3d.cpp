@@ -93,16 +93,14 @@ class Job {
     constexpr int kHalf = kLanes<double>;
     Vector<double> blocks[kRowCurves][2][9] = {};
     for (Index t = 0; t < steps_; t += kTermsPerSum3d) {
-      Tile<float, 3 * kRowCurves, 3> part;
-      part.add({rows_.group_of(row) + t * 3 * kRowCurves, 1, 3 * kRowCurves},
-               columns_.group_of(column) + t * 3 * kColumnCurves, 3 * kColumnCurves,
-               std::min(kTermsPerSum3d, steps_ - t));
-      float sums[3 * kRowCurves][3 * kColumnCurves];
-      part.emit(0, 0, [&](Index r, Index c, auto vector) { store(sums[r] + c, vector); });
+      alignas(kCacheLine) float sums[3 * kRowCurves * 3 * kColumnCurves];
+      tile_product<3 * kRowCurves, 3, float>({rows_.group_of(row) + t * 3 * kRowCurves, 1, 3 * kRowCurves},
+                                             columns_.group_of(column) + t * 3 * kColumnCurves,
+                                             3 * kColumnCurves, std::min(kTermsPerSum3d, steps_ - t), sums);
       for (int r = 0; r < 3 * kRowCurves; ++r) {
         for (int half = 0; half < 6; ++half) {
           blocks[r % kRowCurves][half % 2][r / kRowCurves * 3 + half / 2] +=
-              load_as<double>(sums[r] + half * kHalf);
+              load_as<double>(sums + (6 * r + half) * kHalf);
         }
       }
     }

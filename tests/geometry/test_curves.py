@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from random_curves import random_curve
 
 import protcurve as pc
 from protcurve.geometry.curves import NamedCurves
+from random_curves import random_curve
 
 GOOD = np.tri(5, 4)
 

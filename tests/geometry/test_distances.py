@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-import shape_reference as reference
 from hypothesis import given
 from hypothesis import strategies as st
-from random_curves import KINDS, random_curve, random_rotation
 from scipy.spatial.distance import squareform
 
 import protcurve as pc
+import shape_reference as reference
 from protcurve.geometry import blocks
+from random_curves import KINDS, random_curve, random_rotation
 
 seeds = st.integers(0, 2**32 - 1)
 widths = st.sampled_from([1, 2, 3, 4, 9, 17, 40, 70])

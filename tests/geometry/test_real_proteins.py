@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-import shape_reference as reference
 
 import protcurve as pc
+import shape_reference as reference
 
 MODEL = "facebook/esm2_t6_8M_UR50D"
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"

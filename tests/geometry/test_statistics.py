@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-import shape_reference as reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from random_curves import random_curve, random_rotation
 
 import protcurve as pc
+import shape_reference as reference
 from protcurve.geometry import dimension, start
+from random_curves import random_curve, random_rotation
 
 seeds = st.integers(0, 2**32 - 1)
 SAMPLES = 120

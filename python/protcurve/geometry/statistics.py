@@ -65,8 +65,9 @@ class ShapeStatistics:
 
     def __repr__(self) -> str:
         return (
-            f"ShapeStatistics({len(self.distances)} curves, protocol={self.protocol!r}, radius={self.radius:.4f}, "
-            f"effective_dimension={self.effective_dimension:.4g}, converged={self.converged})"
+            f"ShapeStatistics({len(self.distances)} curves, protocol={self.protocol!r}, "
+            f"radius={self.radius:.4f}, effective_dimension={self.effective_dimension:.4g}, "
+            f"converged={self.converged})"
         )
 
 
@@ -97,7 +98,7 @@ def shape_statistics(
         progress: Called as `progress(stage, done, total)`; the total grows while the search goes on.
 
     Raises:
-        InputError: A curve is not finite or never moves, the widths differ, or the set would not fit in memory.
+        InputError: A curve is not finite or never moves, the widths differ, or memory would not suffice.
     """
     for name, value, allowed in (("protocol", protocol, Protocol), ("center", center, Center)):
         if value not in get_args(allowed):
