@@ -36,14 +36,14 @@ class Page:
     Attributes:
         title: The heading.
         subtitle: One line on what was analysed.
-        findings: Sentences computed from the data, which open the page.
+        findings: Sentences computed from the data, which open the page. A pair is a topic and its text.
         notes: What was left out, or limits the findings.
         sections: The figures and tables.
     """
 
     title: str
     subtitle: str
-    findings: Sequence[str]
+    findings: Sequence[str | tuple[str, str]]
     notes: Sequence[str] = ()
     sections: Sequence[Section] = field(default_factory=tuple)
 

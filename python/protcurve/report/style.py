@@ -23,6 +23,7 @@ COLOUR_MAP = "cividis"
 PANEL_INCHES = (5.0, 3.6)
 DOTS_PER_INCH = 200
 LONGEST_LEGEND_ENTRY = 40
+LEGEND_LINE_LETTERS, LEGEND_HANDLE_LETTERS = 68, 7
 
 _DEFAULT_LABEL = re.compile(r"|_child\d+|_container\d+|_nolegend_")
 _SETTINGS: dict[Any, Any] = {
@@ -121,6 +122,9 @@ def _add_legend(figure: Figure, axes: Axes) -> None:
     if not labelled:
         return
     labels = [_legend_entry(str(artist.get_label())) for artist in labelled]
-    columns = max(1, min(len(labels), 68 // (max(map(len, labels)) + 7)))
+    widths = [len(label) + LEGEND_HANDLE_LETTERS for label in labels]
+    columns = (
+        len(labels) if sum(widths) <= LEGEND_LINE_LETTERS else max(1, LEGEND_LINE_LETTERS // max(widths))
+    )
     legend = figure.legend(labelled, labels, loc="outside lower center", ncols=columns)
     figure.set_figheight(PANEL_INCHES[1] - 0.3 + legend.get_window_extent().height / figure.dpi)

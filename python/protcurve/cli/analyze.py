@@ -1,0 +1,126 @@
+"""protcurve analyze"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ..embedding.names import choose_model
+from ..errors import InputError
+from ..stopwatch import Stopwatch
+from ..study.settings import Settings
+from . import options
+from .console import plain_warnings, print_findings, progress_bars, say
+from .inputs import SKIPPED_LIST, load_proteins
+
+
+def analyze(
+    inputs: options.Inputs = None,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The folder for the report, tables and figures.")
+    ] = Path("protcurve-analysis"),
+    model: Annotated[
+        list[str] | None, Option("--model", help=f"{options.MODEL_HELP} Repeat it to compare models.")
+    ] = None,
+    example: options.Example = False,
+    labels: options.Labels = None,
+    label_column: options.LabelColumn = None,
+    clusters: Annotated[
+        str | None,
+        Option(metavar="TABLE|auto", help="Intervals resample these clusters; auto joins homologues."),
+    ] = None,
+    layers: options.Layers = None,
+    protocol: Annotated[
+        str, Option(help="quotient, or published: the paper's released code, start token included.")
+    ] = Settings.protocol,
+    center: Annotated[str, Option(help="mean or median.")] = Settings.center,
+    degree: Annotated[int, Option(help="The degree of the spline, 1 to 5.")] = Settings.degree,
+    samples: Annotated[
+        int | None, Option(help="Points on each spline. Default: 1000, or more for longer chains.")
+    ] = None,
+    k_max: Annotated[int, Option(help="The filtration's levels are k = 1 to this.")] = Settings.k_max,
+    min_separation: Annotated[
+        int, Option(help="Repeat the filtration among residues this far apart in the chain.")
+    ] = Settings.min_separation,
+    fractions: Annotated[
+        str | None,
+        Option(metavar="LIST", help="Further levels as fractions of the length, such as 0.02,0.1."),
+    ] = None,
+    shuffled: Annotated[bool, Option("--shuffled", help="Add shuffled sequences as a control.")] = False,
+    untrained: Annotated[bool, Option("--untrained", help="Add an untrained model as a control.")] = False,
+    ablations: Annotated[
+        bool, Option("--ablations", help="Repeat the shape statistics with other degrees and samples.")
+    ] = False,
+    resamples: Annotated[
+        int, Option(help="The size of the bootstrap; 0 for no intervals.")
+    ] = Settings.resamples,
+    seed: options.Seed = Settings.seed,
+    skip_invalid: options.SkipInvalid = False,
+    dtype: options.Dtype = "float32",
+    trust_remote_code: options.TrustRemoteCode = False,
+    cache: options.Cache = None,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    shard: options.Shard = None,
+    scheduler: options.Scheduler = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Measure how each layer shapes the proteins, and write a report. The same command again resumes."""
+    from ..analysis import analyze as run_study
+    from ..study.findings import findings
+
+    watch = Stopwatch()
+    with watch.stage("read"):
+        proteins = load_proteins(
+            inputs,
+            example=example,
+            labels=labels,
+            label_column=label_column,
+            skip_invalid=skip_invalid,
+            quiet=quiet,
+            skipped_list=output / SKIPPED_LIST,
+        )
+    with plain_warnings(), progress_bars(quiet) as progress:
+        study = run_study(
+            proteins,
+            model or choose_model(None, example=example),
+            output=output,
+            clusters=clusters,
+            layers=options.parse_layers(layers),
+            protocol=protocol,
+            center=center,
+            degree=degree,
+            samples=samples,
+            k_max=k_max,
+            min_separation=min_separation,
+            fractions=_parse_fractions(fractions),
+            shuffled=shuffled,
+            untrained=untrained,
+            ablations=ablations,
+            resamples=resamples,
+            seed=seed,
+            cache=cache,
+            dtype=dtype,
+            trust_remote_code=trust_remote_code,
+            device=device,
+            threads=threads,
+            shard=shard,
+            scheduler=scheduler,
+            progress=progress,
+            watch=watch,
+        )
+    if study.steps_left:
+        say(
+            f"shard {shard} is done; the last to finish writes the report ({study.steps_left} steps left)",
+            quiet,
+        )
+    elif not quiet:
+        print_findings(findings(study, brief=True), study.notes)
+        say(f"wrote {output / 'report.html'}, with its tables and figures")
+
+
+def _parse_fractions(text: str | None) -> list[float]:
+    try:
+        return [float(part) for part in (text or "").replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"--fractions must be numbers such as 0.02,0.1, not {text!r}") from None

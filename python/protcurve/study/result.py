@@ -1,0 +1,151 @@
+"""The result of `analyze`, and the ways to look things up in it."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, NamedTuple, cast
+
+import pandas as pd
+
+from .cohort import ALL
+from .controls import NO_CONTROL, NOISE, SHUFFLED, UNTRAINED
+from .patterns import Row, extreme
+from .settings import Settings
+
+SMALLEST_CLASS_SHOWN = 5
+MOST_CLASSES_SHOWN = 8
+
+
+class Finding(NamedTuple):
+    topic: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.topic}. {self.text}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """Shape statistics and filtration moments, by model, layer and group, with their controls.
+
+    Attributes:
+        tables: "shape", "filtration", "fidelity", "fractions" and "proteins", where they have rows. Their
+            column `control` is empty for a model's own rows, which the properties of the same names give.
+        models: By name, each model's revision, depth, width, layers, and the ids embedded in windows.
+        size: The number of proteins.
+        class_sizes: The number of proteins of each class.
+        settings: The options that the results depend on.
+        findings: What the results show, in sentences.
+        notes: What was left out, and what limits the findings.
+        left_out: The model, control, layer and ids of the curves that never move.
+        seconds: The time of each stage. Steps done by an earlier run count for nothing.
+        steps_left: For a shard, the steps that other shards have yet to do. Until then there are no tables.
+    """
+
+    tables: dict[str, pd.DataFrame]
+    models: dict[str, dict[str, Any]]
+    size: int
+    class_sizes: dict[str, int]
+    settings: Settings
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    left_out: list[dict[str, Any]] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    steps_left: int = 0
+
+    @property
+    def shape(self) -> pd.DataFrame:
+        """Radius and dimension by model, layer and group."""
+        return self.own("shape")
+
+    @property
+    def filtration(self) -> pd.DataFrame:
+        """The moment by model, layer, group, min_separation and k. Empty without structures."""
+        return self.own("filtration")
+
+    @property
+    def fidelity(self) -> pd.DataFrame:
+        """The moment averaged over k, and how often each layer is the best. Empty without structures."""
+        return self.own("fidelity")
+
+    @property
+    def fractions(self) -> pd.DataFrame:
+        """The moment at levels that are fractions of the length, if any were asked for."""
+        return self.own("fractions")
+
+    @property
+    def proteins(self) -> pd.DataFrame:
+        """Each protein's distance to the mean, tangent scores and best moment, by model and layer."""
+        return self.own("proteins")
+
+    def own(self, table: str) -> pd.DataFrame:
+        """A table without its controls."""
+        if table not in self.tables:
+            return pd.DataFrame()
+        rows = self.tables[table]
+        return rows[rows["control"] == NO_CONTROL].drop(columns="control").reset_index(drop=True)
+
+    def controls(self, table: str) -> pd.DataFrame:
+        """The controls of a table: its columns, and `control`."""
+        if table not in self.tables:
+            return pd.DataFrame()
+        rows = self.tables[table]
+        return rows[rows["control"] != NO_CONTROL].reset_index(drop=True)
+
+    def select(self, table: str, model: str, control: str = NO_CONTROL, **equal: object) -> pd.DataFrame:
+        """The rows of one model or control whose columns have the given values."""
+        rows = self.tables[table]
+        for column, value in {**equal, "model": model, "control": control}.items():
+            rows = rows[rows[column] == value]
+        return rows
+
+    def profile(
+        self, table: str, model: str, control: str = NO_CONTROL, group: str = ALL, **equal: object
+    ) -> pd.DataFrame:
+        """One group's rows for the model's layers, indexed by the layer's number."""
+        rows = self.select(table, model, control, group=group, **equal).dropna(subset="relative_depth")
+        return rows.astype({"layer": int}).set_index("layer")
+
+    def best_layer(self, model: str | None = None, min_separation: int = 1) -> int | None:
+        """The most faithful layer: that of the lowest moment, averaged over k. None without structures.
+
+        Args:
+            model: Its name in the tables. Default: the first model.
+            min_separation: 1, or the study's other separation for contacts that are far along the chain.
+        """
+        best = self.best_row(model or next(iter(self.models)), min_separation)
+        return None if best is None else int(cast(int, best.name))
+
+    def best_row(self, model: str, min_separation: int = 1, control: str = NO_CONTROL) -> Row | None:
+        """The row of "fidelity" for the most faithful layer of a model or of its control."""
+        if "fidelity" not in self.tables:
+            return None
+        rows = self.profile("fidelity", model, control, min_separation=min_separation)
+        return extreme(rows, "mean_moment") if rows["mean_moment"].notna().any() else None
+
+    def focus_layer(self, model: str) -> int:
+        """The layer that is shown in detail: the most faithful one, or else the last."""
+        best = self.best_layer(model)
+        return self.models[model]["layers"][-1] if best is None else best
+
+    @property
+    def classes_shown(self) -> list[str]:
+        """The classes that figures and findings compare: the largest, in order of name."""
+        large = [name for name, size in self.class_sizes.items() if size >= SMALLEST_CLASS_SHOWN]
+        largest = sorted(large, key=lambda name: -self.class_sizes[name])[:MOST_CLASSES_SHOWN]
+        return sorted(largest) if len(largest) > 1 else []
+
+    @property
+    def ablations(self) -> list[str]:
+        """The names of the controls that repeat the shape statistics with another spline."""
+        others = (NO_CONTROL, NOISE, SHUFFLED, UNTRAINED)
+        return [name for name in self.tables["shape"]["control"].unique() if name not in others]
+
+    def short_name(self, model: str) -> str:
+        """A model's name without its owner or folder, unless that makes two alike."""
+        names = {name: PurePath(name).name or name for name in self.models}
+        return names[model] if len(set(names.values())) == len(names) else model
+
+    def __repr__(self) -> str:
+        return (
+            f"Study({', '.join(self.models)}; protocol {self.settings.protocol!r}; {', '.join(self.tables)})"
+        )

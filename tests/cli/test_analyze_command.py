@@ -1,0 +1,74 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import protcurve as pc
+from toy_study import FoldingModel, toy_proteins
+
+
+def read(path):
+    return pd.read_csv(path, sep="\t", dtype={"layer": str})
+
+
+def test_the_example_end_to_end(command, tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
+    monkeypatch.chdir(tmp_path)
+    run = command("analyze", "--example", "--layers", "0,5", "--samples", 200)
+    assert run.status == 0
+    assert "Layer 5 is the most faithful" in run.out
+    assert "report.html" in run.err
+
+    output = tmp_path / "protcurve-analysis"
+    shape, moments = read(output / "shape.tsv"), read(output / "filtration.tsv")
+    assert set(shape["layer"]) == {"0", "5", "structure"}
+    assert set(shape["group"]) == {"all", *(protein.label for protein in pc.example())}
+    assert shape[["model", "protocol", "n", "radius", "effective_dimension"]].notna().all(axis=None)
+    assert len(moments) == 2 * shape["group"].nunique() * 2 * 19
+    # The token embedding knows nothing of structure.
+    assert moments.query("layer == '0' and group == 'all'")["moment"].between(0.95, 1.05).all()
+
+    record = json.loads((output / "run.json").read_text())
+    assert record["models"][0]["revision"] == pc.model_info(record["models"][0]["name"]).revision
+    assert record["options"]["samples"] == 200
+    assert set(record["seconds"]) == {"read", "embed", "shape statistics", "filtration", "tables", "report"}
+    assert {"figures/radius.svg", "figures/radius.png"} < set(record["outputs"])
+    assert all((output / name).stat().st_size for name in record["outputs"])
+
+
+@pytest.fixture
+def sequences(tmp_path):
+    """Arguments for a FASTA file and its embeddings made elsewhere."""
+    proteins = toy_proteins(10)
+    (tmp_path / "in.fasta").write_text("".join(f">{p.id}\n{p.sequence}\n" for p in proteins))
+    np.savez(tmp_path / "rows.npz", **{p.id: FoldingModel().rows(p.sequence, 1) for p in proteins})
+    return tmp_path / "in.fasta", "--model", tmp_path / "rows.npz", "--samples", 60, "-o", tmp_path / "out"
+
+
+def test_sequences_alone_in_two_shards(command, sequences, tmp_path):
+    first = command("analyze", *sequences, "--clusters", "auto", "--shard", "1/2")
+    assert (first.status, first.out) == (0, "")
+    assert "steps left" in first.err
+    last = command("analyze", *sequences, "--clusters", "auto", "--shard", "2/2")
+    assert "only the shape statistics" in last.err
+    assert "only the shape statistics" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert not (tmp_path / "out" / "filtration.tsv").exists()
+    again = command("analyze", *sequences, "--clusters", "auto", "--quiet")
+    assert (again.status, again.out, again.err) == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--fractions", "5%"], "5%"),
+        (["--protocol", "paper"], "paper"),
+        (["--clusters", "lost.tsv"], "lost.tsv"),
+    ],
+)
+def test_bad_options_exit_with_one_message(command, sequences, tmp_path, arguments, message):
+    run = command("analyze", *sequences, *arguments)
+    assert run.status == 2
+    assert run.err.count("\n") == 1
+    assert message in run.err
+    assert not (tmp_path / "out").exists()
