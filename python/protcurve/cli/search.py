@@ -1,7 +1,7 @@
 """protcurve search"""
 
-import io
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,13 +11,17 @@ from ..embedding.names import choose_model
 from ..errors import InputError, raise_problems
 from . import options
 from .console import progress_bars, say
-from .distances import _layer_inputs as layer_inputs
-from .distances import _structure_source as structure_source
+from .distances import layer_inputs as layer_inputs
+from .distances import structure_source as structure_source
 from .embed import say_windowed
 from .inputs import SKIPPED_LIST, load_proteins
 
 if TYPE_CHECKING:
     from ..io.protein import Protein
+    from ..jobs.hits import ProteinSearch
+    from ..parallel.shards import Shard
+
+SKIPPED_QUERIES = SKIPPED_LIST.with_stem(f"{SKIPPED_LIST.stem}-queries")
 
 Proteins = Annotated[
     Path | None, Argument(help="A structure file, FASTA file or folder.", show_default=False)
@@ -32,7 +36,10 @@ def _check_output(output: Path, inputs: list[Path | None]) -> None:
     output.parent.mkdir(parents=True, exist_ok=True)
 
 
-def _with_steps(proteins: "list[Protein]", skip_invalid: bool) -> "list[Protein]":
+def _load(path: Path | None, skip_invalid: bool, quiet: bool, **more: Any) -> "list[Protein]":
+    """The proteins of `path`, or the example's."""
+    paths = None if path is None else [path]
+    proteins = load_proteins(paths, example=path is None, skip_invalid=skip_invalid, quiet=quiet, **more)
     kept = [protein for protein in proteins if len(protein.sequence) > 1]
     problems = [f"{p.source}: {p.id!r} has one residue, so no shape" for p in proteins if len(p.sequence) < 2]
     if not (skip_invalid and kept):
@@ -40,6 +47,26 @@ def _with_steps(proteins: "list[Protein]", skip_invalid: bool) -> "list[Protein]
     for problem in problems:
         say(f"warning: skipped {problem}")
     return kept
+
+
+def _write_hits(
+    finder: "ProteinSearch", queries: "list[Protein]", shard: "Shard", output: Path | None, job: str
+) -> str:
+    """Do the shard's unfinished pieces of the job, and say where they went."""
+    from ..jobs.hits import PiecedTable, cut_queries, pieces_of, print_tables
+
+    pieces = cut_queries(queries, shard.count)
+    mine = pieces_of(shard, len(pieces))
+    if output is None:
+        print_tables((finder.table(queries[pieces[number]]) for number in mine), sys.stdout)
+        return "done" if shard.count == 1 else f"printed shard {shard}"
+    table = PiecedTable(output, job, len(pieces))
+    for number in table.missing():
+        if number in mine:
+            table.write(number, finder.table(queries[pieces[number]]))
+    if table.join():
+        return f"wrote {output}"
+    return f"shard {shard} is in {table.folder}; {output} awaits {len(table.missing()):,} more piece(s)"
 
 
 def search(
@@ -78,9 +105,7 @@ def search(
     from ..embedding.embed import embed, model_info
     from ..geometry.curves import NamedCurves
     from ..geometry.search import choose_metric, search_layer
-    from ..geometry.search import search as find_hits
-    from ..io.tables import write_table
-    from ..jobs.hits import PiecedTable, cut_queries, hit_table, pieces_of
+    from ..jobs.hits import ProteinSearch
     from ..jobs.job import fingerprint
     from ..parallel.executors import connect
     from ..parallel.shards import Shard
@@ -93,19 +118,10 @@ def search(
     model = choose_model(model, example=example)
     if output is not None:
         _check_output(output, [query, target, labels, Path(model)])
+    targets = queries = _load(target, skip_invalid, quiet, labels=labels, label_column=label_column)
+    if query != target:
+        queries = _load(query, skip_invalid, quiet, skipped_list=SKIPPED_QUERIES)
 
-    def load(path: Path | None, **more: Any) -> "list[Protein]":
-        loaded = load_proteins(
-            path and [path], example=example, skip_invalid=skip_invalid, quiet=quiet, **more
-        )
-        return _with_steps(loaded, skip_invalid)
-
-    targets = load(target, labels=labels, label_column=label_column)
-    queries = (
-        targets
-        if query == target
-        else load(query, skipped_list=SKIPPED_LIST.with_stem("protcurve-skipped-queries"))
-    )
     if structure:
         width, compared = 3, "structures"
         source = [structure_source(proteins)["inputs"] for proteins in (queries, targets)]
@@ -114,65 +130,23 @@ def search(
         number = search_layer(info.layers) if layer is None else info.check_layer(layer)
         width, compared = info.width, f"layer {number} of {info.name}"
         source = [layer_inputs(queries), layer_inputs(targets), info.revision, dtype]
-    chosen = choose_metric(metric, [width], shared_frame)
-    job = fingerprint([*source, compared, chosen, f"{k} {exhaustive} {no_self}", *(p.label for p in targets)])
+    measure = {"metric": choose_metric(metric, [width], shared_frame), "exhaustive": exhaustive}
+    job = fingerprint([*source, compared, repr([measure, k, no_self]), *(p.label for p in targets)])
 
-    pieces = cut_queries(queries, part.count)
-    table = None if output is None else PiecedTable(output, job, len(pieces))
-    todo = [i for i in pieces_of(part, len(pieces)) if table is None or not table.piece(i).exists()]
     with connect(scheduler) as client, progress_bars(quiet) as progress:
-        where: dict[str, Any] = {
-            "scheduler": client,
-            "device": device,
-            "threads": threads,
-            "progress": progress,
-        }
+        where: dict[str, Any] = {"scheduler": client, "device": device, "threads": threads}
+        where["progress"] = progress
 
-        def curves_of(proteins: "list[Protein]") -> Any:
-            if structure or not proteins:
+        def curves_of(proteins: "Sequence[Protein]") -> Any:
+            if structure:
                 return NamedCurves((p.coords for p in proteins), (p.id for p in proteins))
-            embeddings = embed(
-                proteins,
-                model,
-                layers=[number],
-                cache=cache,
-                dtype=dtype,
-                trust_remote_code=trust_remote_code,
-                **where,
-            )
+            running: dict[str, Any] = {"cache": cache, "dtype": dtype, "trust_remote_code": trust_remote_code}
+            embeddings = embed(proteins, model, layers=[number], **running, **where)
             say_windowed(embeddings, quiet)
             return embeddings[number]
 
-        known = curves_of(targets) if todo else None
-        for i in todo:
-            asked = queries[pieces[i]]
-            hits = find_hits(
-                curves_of(asked),
-                known,
-                k + no_self,
-                chosen,
-                exhaustive=exhaustive,
-                shared_frame=shared_frame,
-                **where,
-            )
-            frame = hit_table(hits, asked, targets, k, keep_self=not no_self)
-            if table is None:
-                text = io.StringIO()
-                write_table(frame, text)
-                sys.stdout.write(text.getvalue() if i == todo[0] else text.getvalue().partition("\n")[2])
-            else:
-                table.folder.mkdir(exist_ok=True)
-                write_table(frame, table.piece(i))
-
-    work = (
-        f"{len(queries):,} queries against {len(targets):,} targets, by the {chosen} distance of {compared}"
-    )
-    if table is None:
-        say(f"shard {part} of {work}" if shard else work, quiet)
-    elif table.join():
-        say(f"{output}: {work}", quiet)
-    else:
-        say(
-            f"shard {part} is in {table.folder}; {output} awaits {len(table.missing()):,} more piece(s)",
-            quiet,
-        )
+        keywords = {"shared_frame": shared_frame, **measure, **where}
+        finder = ProteinSearch(targets, curves_of, k, no_self, keywords)
+        outcome = _write_hits(finder, queries, part, output, job)
+    sizes = f"{len(queries):,} queries against {len(targets):,} targets"
+    say(f"{sizes}, by the {measure['metric']} distance of {compared}: {outcome}", quiet)

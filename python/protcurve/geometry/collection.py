@@ -30,7 +30,7 @@ class Collection:
         if isinstance(curves, str | bytes | Mapping) or not isinstance(curves, Iterable):
             raise InputError(f"expected a list of (points, width) arrays, not {type(curves).__name__}")
         held: Any = curves if isinstance(curves, Sequence) else list(curves)
-        names = getattr(curves, "ids", range(len(held)))
+        names: Any = getattr(curves, "ids", range(len(held)))
         if _is_layer(held):
             # The cache holds no NaN, and a curve that moves shows it in its first and last rows.
             still = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,14 +48,15 @@ def search_layer(layers: Sequence[int]) -> int:
     return min(layers, key=lambda layer: (abs(layer - BEST_RELATIVE_DEPTH * max(layers)), -layer))
 
 
-def choose_metric(metric: Metric | None, widths: Sequence[int], shared_frame: bool) -> Metric:
+def choose_metric(metric: str | None, widths: Sequence[int], shared_frame: bool) -> Metric:
     """The metric of a search among curves of these widths, or an error if it does not suit them."""
     if metric is None:
         metric = "rotation" if 3 in widths else "elastic"
-    cdist([], [], metric)
-    if metric != "rotation":
-        require_shared_axes(widths, f"the metric {metric!r}", shared_frame)
-    return metric
+    chosen = cast(Metric, metric)
+    cdist([], [], chosen)  # Refuses an unknown name.
+    if chosen != "rotation":
+        require_shared_axes(widths, f"the metric {chosen!r}", shared_frame)
+    return chosen
 
 
 def search(

@@ -13,10 +13,9 @@ from .style import COLOUR_MAP, Plot, render, whole_ticks
 
 def draw_alignment(alignment: Alignment, axes: Axes, names: tuple[str, str] = ("first", "second")) -> None:
     """Draw a dot per matched pair on Matplotlib axes. Diagonal runs are matches, and jumps are insertions."""
+    x, y = (alignment.pairs + 1).T
     size = min(16, max(2, 1500 / max(alignment.lengths)))
-    dots = axes.scatter(
-        *(alignment.pairs + 1).T, c=alignment.cosines, s=size, cmap=f"{COLOUR_MAP}_r", vmin=0, vmax=1, lw=0
-    )
+    dots = axes.scatter(x, y, c=alignment.cosines, s=size, cmap=f"{COLOUR_MAP}_r", vmin=0, vmax=1, lw=0)
     axes.figure.colorbar(dots, ax=axes, label="cosine between matched steps")
     axes.set(xlim=(0, alignment.lengths[0]), ylim=(0, alignment.lengths[1]))
     axes.set_title(f"elastic distance {alignment.distance:.3f}")
