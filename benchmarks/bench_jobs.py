@@ -1,6 +1,6 @@
 """What tiles, the disk and Dask cost beside `pdist` in memory.
 
-`python -m benchmarks.bench_jobs DATA FOLDER` writes the whole matrix of 50,000 structures into FOLDER instead.
+`python -m benchmarks.bench_jobs DATA FOLDER` writes the matrix of 50,000 structures into FOLDER instead.
 """
 
 import resource

@@ -187,7 +187,7 @@ def test_too_little_disk_is_refused_up_front(curves, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("name", "left"), [("d.zarr", 6), ("d.npy", 0), ("d.tsv", 0)])
 def test_a_disk_that_fills_loses_no_tile(curves, expected, tmp_path, name, left):
-    """A limit on file size makes writes fail part way, as a full disk does: among the tiles, or after them."""
+    """A limit on file size fails writes part way, as a full disk does: among the tiles, or after them."""
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     reports = []
 
@@ -231,9 +231,11 @@ def test_writers_at_once_all_succeed(curves, expected, tmp_path, name):
     assert_array_equal(stored(tmp_path / name), expected)
 
 
-@pytest.mark.parametrize("ordered", [False, True])
-def test_no_tile_holds_much_of_the_work(ordered):
-    lengths = np.random.default_rng(0).lognormal(5, 0.7, 3000).astype(np.int64)
-    lengths = np.sort(lengths) if ordered else lengths
-    costs = tile_costs(choose_grid(lengths, "rotation", 480), lengths, "rotation", 480).values()
-    assert max(costs) <= sum(costs) / 16
+def test_tiles_are_balanced_or_small():
+    lengths = np.random.default_rng(0).lognormal(5, 0.7, 20_000).astype(np.int64)
+    mixed, ordered = (
+        list(tile_costs(choose_grid(order, "rotation", 480), order, "rotation", 480).values())
+        for order in (lengths, np.sort(lengths))
+    )
+    assert max(mixed) < 2 * np.mean(mixed)
+    assert max(ordered) < sum(ordered) / 50

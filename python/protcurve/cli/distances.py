@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from ..parallel.shards import Shard
 
 
-def _structure_source(proteins: "list[Protein]") -> dict[str, Any]:
+def structure_source(proteins: "list[Protein]") -> dict[str, Any]:
+    """What a job's record says of its structures. Proteins without one are refused."""
     from ..jobs.job import fingerprint
 
     bare = [protein for protein in proteins if protein.coords is None]
@@ -29,18 +30,18 @@ def _structure_source(proteins: "list[Protein]") -> dict[str, Any]:
     return {"layer": "structure", "inputs": fingerprint(item for p in proteins for item in (p.id, p.coords))}
 
 
-def _layer_inputs(proteins: "list[Protein]") -> str:
+def layer_inputs(proteins: "list[Protein]") -> str:
     """What a layer's rows follow from. Hashing the rows themselves would make every shard read them all."""
     from ..jobs.job import fingerprint
 
     return fingerprint(item for p in proteins for item in (p.id, p.full_sequence or p.sequence, p.observed))
 
 
-def _print_plan(job: "MatrixJob", shard: "Shard", held: int, device: str) -> None:
+def _print_plan(job: "MatrixJob", shard: "Shard", held: int, device: str, seed: int) -> None:
     from ..machine import format_bytes
 
     size, mine = job.grid.size, job.missing_in(shard)
-    seconds = job.expected_seconds(mine, device)
+    seconds = job.expected_seconds(mine, device, seed)
     print(f"proteins\t{size:,}")
     print(f"pairs\t{size * (size - 1) // 2:,}")
     print(f"tiles\t{len(mine):,} to compute, of {len(job.costs):,} with side {job.grid.side:,}")
@@ -76,6 +77,7 @@ def distances(
     threads: options.Threads = None,
     shard: options.Shard = None,
     scheduler: options.Scheduler = None,
+    seed: options.Seed = 0,
     quiet: options.Quiet = False,
 ) -> None:
     """Write the distance matrix of structures or of one layer. The same command again resumes."""
@@ -92,18 +94,16 @@ def distances(
 
     if structure == (layer is not None):
         raise InputError("say what to compare: either --structure or --layer N")
-    if structure and model is not None:
-        raise InputError("--structure uses no model; leave out --model, or use --layer N")
     part = Shard.parse(shard)
     Output.at(output)
     proteins = load_proteins(inputs, example=example, labels=labels, skip_invalid=skip_invalid, quiet=quiet)
     ids = [protein.id for protein in proteins]
     model = choose_model(model, example=example)
     if layer is None:
-        width, source = 3, _structure_source(proteins)
+        width, source = 3, structure_source(proteins)
     else:
         info = model_info(model, cache=cache)
-        width, source = info.width, {"layer": info.check_layer(layer), "inputs": _layer_inputs(proteins)}
+        width, source = info.width, {"layer": info.check_layer(layer), "inputs": layer_inputs(proteins)}
         source |= {"model": info.name, "revision": info.revision, "dtype": dtype}
 
     lengths = np.array([len(protein.sequence) for protein in proteins])
@@ -113,7 +113,7 @@ def distances(
         output, ids, lengths, width, chosen, source, task_threads(threads, scheduler), max_memory, held
     )
     if dry_run:
-        _print_plan(job, part, held, device)
+        _print_plan(job, part, held, device, seed)
     job.require_room()
     if dry_run:
         return
@@ -136,6 +136,7 @@ def distances(
             )
             say_windowed(embeddings, quiet)
             curves = embeddings[layer]
+            job.budget = job.budget.less(psutil.Process().memory_info().rss - held)  # what the model left
         status = run_job(job, checked_curves(curves, metric), shard=part, **where)
 
     work = f"computed {status.computed:,} of {status.tiles:,} tiles"

@@ -11,8 +11,7 @@ from ..embedding.names import choose_model
 from ..errors import InputError, raise_problems
 from . import options
 from .console import progress_bars, say
-from .distances import layer_inputs as layer_inputs
-from .distances import structure_source as structure_source
+from .distances import layer_inputs, structure_source
 from .embed import say_windowed
 from .inputs import SKIPPED_LIST, load_proteins
 

@@ -137,7 +137,9 @@ def read_table(
     return pd.DataFrame({name: table.column(name) for name in table.columns}, dtype=object)
 
 
-def write_table(frame: "pd.DataFrame", target: str | os.PathLike[str] | TextIO) -> None:
+def write_table(
+    frame: "pd.DataFrame", target: str | os.PathLike[str] | TextIO, *, header: bool = True
+) -> None:
     """Write a TSV without the index. A file appears whole or not at all, and text never becomes a formula."""
 
     def escape(cell: object) -> object:
@@ -145,10 +147,9 @@ def write_table(frame: "pd.DataFrame", target: str | os.PathLike[str] | TextIO) 
 
     if isinstance(target, str | os.PathLike):
         with atomic_path(Path(target)) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-            write_table(frame, file)
+            write_table(frame, file, header=header)
         return
-    text = {name: frame[name].map(escape) for name in frame if frame[name].dtype.kind == "O"}
     safe = frame.copy(deep=False)
-    for name, cells in text.items():
-        safe[name] = cells
-    safe.rename(columns=escape).to_csv(target, sep="\t", index=False, lineterminator="\n")
+    for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]]:
+        safe[name] = frame[name].map(escape)
+    safe.rename(columns=escape).to_csv(target, sep="\t", header=header, index=False, lineterminator="\n")

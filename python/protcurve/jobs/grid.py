@@ -1,5 +1,7 @@
 """Cutting the upper triangle of a distance matrix into tiles, and what each tile costs."""
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,9 +14,6 @@ CHUNK_SIDE = 256
 """Tiles are stored in squares of at most this side, so that reading a row does not read whole tiles."""
 
 _LARGEST_SIDE = 4096
-_LARGEST_SHARE = 16
-"""No tile is to hold more than one part in this many of the work, unless tiles would get tiny."""
-_SMALLEST_SPLIT_SIDE = 64
 _LONGEST_COSTED = 8192
 
 
@@ -74,6 +73,11 @@ def _whole_chunks(side: int) -> int:
     return side if side <= CHUNK_SIDE else side // CHUNK_SIDE * CHUNK_SIDE
 
 
+def _is_balanced(costs: Collection[int]) -> bool:
+    """Inputs sorted by length make some tiles far dearer than the mean. Those must each be a small share."""
+    return max(costs) * min(len(costs), 200) <= 3 * sum(costs)
+
+
 def choose_grid(lengths: NDArray[np.int64], metric: str, width: int) -> Grid:
     """The grid depends on the job alone: not on memory, threads, shards or devices.
 
@@ -82,10 +86,9 @@ def choose_grid(lengths: NDArray[np.int64], metric: str, width: int) -> Grid:
     """
     size = len(lengths)
     largest = _LARGEST_SIDE if width <= 3 else min(max(1024, size // 128), _LARGEST_SIDE)
-    grid = Grid(size, _whole_chunks(min(-(-size // (4 if size < 512 else 8)), largest)))
-    while grid.side >= 2 * _SMALLEST_SPLIT_SIDE and size >= 512:
-        costs = tile_costs(grid, lengths, metric, width).values()
-        if max(costs) * _LARGEST_SHARE <= sum(costs):
-            break
-        grid = Grid(size, _whole_chunks(grid.side // 2))
-    return grid
+    side = min(math.ceil(size / 4), max(CHUNK_SIDE, size // 8), largest)
+    while True:
+        grid = Grid(size, _whole_chunks(side))
+        if grid.side < CHUNK_SIDE or _is_balanced(tile_costs(grid, lengths, metric, width).values()):
+            return grid
+        side = grid.side // 2

@@ -79,7 +79,7 @@ class MatrixJob:
 
     Args:
         lengths: The points of each curve.
-        source: What the curves are, with a fingerprint under `inputs`. Only the same source resumes the output.
+        source: What the curves are, with a fingerprint under `inputs`. Only the same source resumes.
         threads: The threads of one tile.
         held: The bytes of `max_memory` that are taken already.
     """
@@ -155,10 +155,10 @@ class MatrixJob:
         purpose = f"The matrix of {self.grid.size:,} proteins"
         require_disk(self.disk_needed(), self.output.path.parent, purpose, way_out)
 
-    def expected_seconds(self, tiles: list[Tile], device: str) -> float:
+    def expected_seconds(self, tiles: list[Tile], device: str, seed: int) -> float:
         """Time random curves of this job's lengths and width, and scale by the cost of `tiles`."""
-        random = np.random.default_rng(0)
-        count = 4
+        random = np.random.default_rng(seed)
+        count = 16
         while True:
             count = min(2 * count, self.grid.side)
             # Evenly spaced ranks stand for the job's lengths better than a random few would.

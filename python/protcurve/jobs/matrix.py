@@ -27,8 +27,8 @@ class TiledMatrix:
         return self.shape[0]
 
     def __getitem__(self, key: Any) -> Any:
-        keys = key if isinstance(key, tuple) else (key,)
-        keys = [slice(None) if part is ... else part for part in keys if part is not ... or len(keys) <= 2]
+        given = key if isinstance(key, tuple) else (key,)
+        keys = [slice(None) if part is ... else part for part in given if part is not ... or len(given) <= 2]
         if len(keys) > 2 or any(part is None for part in keys):
             raise IndexError("a distance matrix takes two indices: integers, slices, or arrays of them")
         row_key, column_key = [*keys, slice(None), slice(None)][:2]

@@ -40,7 +40,7 @@ def curve_bytes(lengths: NDArray[np.int64], width: int, metric: str, sampling: S
 
 @dataclass(frozen=True)
 class Budget:
-    """How a job's tiles share out `cap` bytes: the tile itself, and two pieces of curves with their result."""
+    """How `cap` bytes are shared out: the tile itself, and two pieces of curves with their result."""
 
     grid: Grid
     weights: NDArray[np.int64]
@@ -57,6 +57,9 @@ class Budget:
             needed = format_bytes(held + self.least)
             raise InputError(f"this job needs {needed} of memory, and the cap is {format_bytes(allowed)}")
         return replace(self, cap=min(allowed, memory_limit()) - held)
+
+    def less(self, taken: int) -> "Budget":
+        return replace(self, cap=max(self.least, self.cap - max(taken, 0)))
 
     @property
     def _fixed(self) -> int:

@@ -53,7 +53,7 @@ class Output:
         return _BYTES_PER_CELL[self.suffix] * size * size
 
     def is_exported(self, record: Record) -> bool:
-        """Whether this job's `.npy` or `.tsv` is there. Files in its way that it did not write are refused."""
+        """Whether this job's `.npy` or `.tsv` is there. Other files in its way are refused."""
         if self.suffix == ".zarr":
             return False
         # The record is written first, so it is looked for last: another writer may be between the two.
@@ -155,7 +155,7 @@ class Distances:
 
 
 def load_distances(path: str | os.PathLike[str]) -> Distances:
-    """Open any output of `protcurve distances`. An unfinished one is an error that names its missing tiles."""
+    """Open any output of `protcurve distances`. If unfinished, the error names its missing tiles."""
     output = Output.at(path)
     if output.suffix != ".zarr" and output.path.is_file():
         try:

@@ -106,12 +106,13 @@ class TileStore:
 
     def require_finished(self, name: Path) -> None:
         if missing := self.missing():
-            named = ", ".join(map(str, missing[:_MOST_TILES_NAMED])) + ", ..." * (
+            named = ", ".join(map(str, missing[:_MOST_TILES_NAMED])) + " and more" * (
                 len(missing) > _MOST_TILES_NAMED
             )
             raise InputError(
-                f"{name} is unfinished: {len(missing):,} of {len(self.grid.tiles):,} tiles are missing. By row and "
-                f"column, in blocks of {self.grid.side:,}, they are {named}. The same command again resumes"
+                f"{name} is unfinished: {len(missing):,} of {len(self.grid.tiles):,} tiles are missing. "
+                f"By row and column, in blocks of {self.grid.side:,}, they are {named}. "
+                "The same command again resumes"
             )
 
     def write(self, tile: Tile, values: NDArray[np.float32]) -> None:
