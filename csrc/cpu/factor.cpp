@@ -3,13 +3,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/preparation.h"
 #include "cpu/product.h"
 
 namespace protcurve {
 namespace {
-
-// A step is spanned by the pivots so far once this share of its squared norm is left.
-constexpr double kSpanned = 3e-14;
 
 Matrix<double> gram_of_rows(const Matrix<double>& rows) {
   Matrix<double> columns, gram;
@@ -29,8 +27,8 @@ Index pivoted_cholesky(const Matrix<double>& gram, Index most, Matrix<double>& c
   const Index size = gram.rows();
   std::vector<double> left(size), floors(size);
   for (Index j = 0; j < size; ++j) left[j] = gram[j][j];
-  const double negligible = 1e-17 * std::accumulate(left.begin(), left.end(), 0.0) / size;
-  for (Index j = 0; j < size; ++j) floors[j] = kSpanned * left[j] + negligible;
+  const double mean = std::accumulate(left.begin(), left.end(), 0.0) / size;
+  for (Index j = 0; j < size; ++j) floors[j] = spanned_floor(left[j], mean);
   columns.zeros(most, size);
 
   for (Index rank = 0; rank < size; ++rank) {
@@ -99,15 +97,14 @@ Factored<T> factor_curve(const Curve& curve, Splines& splines, bool keep_gram) {
     result.step_scales.push_back(scale);
   }
 
-  // With as many steps as axes, the steps are as good a factor as any, unless their rank is far lower.
   std::vector<Index> order(count);
   std::iota(order.begin(), order.end(), 0);
   result.places = order;
   Matrix<double> gram, columns;
   Index rank = -1;
-  if (count < width || (width > 32 && count <= 3 * width)) {
+  if (const Index most = most_pivots(count, width)) {
     gram = gram_of_rows(steps);
-    rank = pivoted_cholesky(gram, count < width ? count : width / 4, columns, order);
+    rank = pivoted_cholesky(gram, most, columns, order);
   }
   result.keeps_axes = rank < 0;
   if (result.keeps_axes) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/preparation.h"
 #include "cpu/parallel.h"
 
 namespace protcurve {
@@ -65,14 +66,10 @@ SampleWeights weigh_samples(const Band& sampler, const Matrix<double>& steps) {
     speeds[t] = sum_lanes<double>(squares);
     for (Index k = 0; k < end - begin; ++k) bounds[t] += std::abs(shares[k]) * norms[begin + k];
   }
-  for (Index t = 0; t < count; ++t) {
-    const double speed = std::sqrt(speeds[t]);
-    // The floor keeps the weights within float32, and drops nothing that float64 would notice.
-    speeds[t] = speed > kStationary * bounds[t] + 1e-30 ? speed : 0;
-  }
+  for (Index t = 0; t < count; ++t) speeds[t] = moving_speed(std::sqrt(speeds[t]), bounds[t]);
   double length = 0, squares = 0;
   for (const double speed : speeds) length += speed, squares += speed * speed;
-  require(length > 0, "a curve does not move between its samples; use more samples");
+  require(length > 0, kStillBetweenSamples);
 
   SampleWeights weights{std::vector<double>(count), length / std::sqrt(squares * count), 0};
   for (Index t = 0; t < count; ++t) weights.values[t] = 1 / std::sqrt(speeds[t] * length);
@@ -80,6 +77,7 @@ SampleWeights weigh_samples(const Band& sampler, const Matrix<double>& steps) {
     if (speeds[t] == 0) weights.values[t] = 0;
     weights.magnification += (weights.values[t] * bounds[t]) * (weights.values[t] * bounds[t]);
   }
+  require(std::isfinite(weights.magnification), "a curve is not finite");
   return weights;
 }
 
