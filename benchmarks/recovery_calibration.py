@@ -35,9 +35,11 @@ class Domain:
     contexts: dict[str, np.ndarray]
 
 
-def read_domains(folder: Path, model: str, layer: int, masked: bool) -> list[Domain]:
+def read_domains(
+    folder: Path, model: str, layer: int, masked: bool, lengths: range = LENGTHS
+) -> list[Domain]:
     """The domains of moderate length, which keeps masked embedding affordable."""
-    proteins = [protein for protein in pc.read(folder) if len(protein.sequence) in LENGTHS]
+    proteins = [protein for protein in pc.read(folder) if len(protein.sequence) in lengths]
     classes = read_table(folder / "labels.tsv").set_index("id")["sccs"]
     curves = pc.embed(proteins, model, layers=[layer], masked=masked)[layer]
     labels = pc.residue_labels(proteins)
@@ -132,7 +134,7 @@ def superfamilies(domains: list[Domain]) -> list[list[Domain]]:
 
 
 class Split:
-    """A pool of units, each of one or more domains, to draw from; and other superfamilies as the reference."""
+    """A pool of units to draw from, each of one or more domains, and other superfamilies as reference."""
 
     def __init__(self, pool: list[list[Domain]], others: list[list[Domain]], clustering: Clustering) -> None:
         self.pool, self.others, self.clustering = pool, [*chain(*others)], clustering
@@ -172,7 +174,9 @@ def whole_clusters(domains: list[Domain], clustering: Clustering) -> Split:
     families = superfamilies(domains)
     pool = [*chain(*families[::2])]
     clusters = dict(zip(map(id, pool), clustering(pool), strict=True))
-    return Split(grouped(pool, clusters.values()), families[1::2], lambda drawn: [clusters[id(d)] for d in drawn])
+    return Split(
+        grouped(pool, clusters.values()), families[1::2], lambda drawn: [clusters[id(d)] for d in drawn]
+    )
 
 
 def calibration_errors(
@@ -197,7 +201,9 @@ def calibration_errors(
 
 def calibration(name: str, splits: list[Split], draws: int, required: bool = True) -> Iterator[Check]:
     """Mean absolute errors at each sample size, over the splits, in all residues and in buried helices."""
-    results = [calibration_errors(split, where, draws) for split in splits for where in ("all", "buried-helix")]
+    results = [
+        calibration_errors(split, where, draws) for split in splits for where in ("all", "buried-helix")
+    ]
     errors = {kind: np.abs([result[kind] for result in results]).mean(axis=(0, 2)) for kind in results[0]}
     yield Check(f"{name}: subspace overlap", errors["subspace"], highest=0.07 if required else np.inf)
     yield Check(f"{name}: the spiked model's overlap", errors["model"])

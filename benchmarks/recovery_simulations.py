@@ -23,7 +23,9 @@ class Check:
 
     @property
     def holds(self) -> bool:
-        return bool(np.all((self.lowest <= np.asarray(self.values)) & (np.asarray(self.values) <= self.highest)))
+        return bool(
+            np.all((self.lowest <= np.asarray(self.values)) & (np.asarray(self.values) <= self.highest))
+        )
 
 
 def spiked_rows(random: np.random.Generator, betas: list[float]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -51,9 +53,7 @@ def spikes(runs: int = 40) -> Iterator[Check]:
         true_overlaps = (spectrum.vectors[:, :3] * directions).sum(axis=0) ** 2
         estimates.append(spectrum.beta[:3])
         errors.append(spectrum.model_overlap[:3] - true_overlaps)
-    yield Check(
-        "Spikes: relative error of mean beta", abs(np.mean(estimates, 0) / betas - 1), highest=0.12
-    )
+    yield Check("Spikes: relative error of mean beta", abs(np.mean(estimates, 0) / betas - 1), highest=0.12)
     yield Check("Spikes: error of mean model overlap", abs(np.mean(errors, 0)), highest=0.07)
     for beta, limits in ((0.75, {"lowest": 0.5}), (0.25, {"highest": 0.15})):
         found = [

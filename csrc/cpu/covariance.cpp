@@ -31,15 +31,16 @@ struct Term {
 void add_product(const float* left, const float* right, Index depth, Index rows, double* block) {
   for (Index row = 0; row < rows; row += kTileRows) {
     for_each_strip<float>(0, left == right ? row + kTileRows : kSide, [&](Index column, auto vectors) {
-      Tile<float, kTileRows, vectors> tile;
-      tile.add({left + row, 1, kSide}, right + column, kSide, depth);
-      tile.emit(row, column, [&](Index i, Index j, Vector<float> sums) {
-        float values[kLanes<float>];
-        store(values, sums);
-        double* target = block + i * kSide + j;
-        store(target, load(target) + load_as<double>(values));
-        store(target + kDoubles, load(target + kDoubles) + load_as<double>(values + kDoubles));
-      });
+      constexpr int kColumns = decltype(vectors)::value * kLanes<float>;
+      alignas(kCacheLine) float tile[kTileRows * kColumns];
+      tile_product<kTileRows, vectors, float>({left + row, 1, kSide}, right + column, kSide, depth, tile);
+      for (int i = 0; i < kTileRows; ++i) {
+        double* target = block + (row + i) * kSide + column;
+        PROTCURVE_UNROLL
+        for (int j = 0; j < kColumns; j += kDoubles) {
+          store(target + j, load(target + j) + load_as<double>(tile + i * kColumns + j));
+        }
+      }
     });
   }
 }

@@ -191,8 +191,8 @@ def _cluster(
         raise InputError("identity and coverage are for making clusters, so they do not go with given ones")
     if (count := numbers.max() + 1) < FEWEST_CLUSTERS_TO_FIT:
         raise InputError(
-            f"there are too few clusters for an answer: the {len(proteins):,} protein(s) form {count} ({made}), "
-            f"and it takes {FEWEST_CLUSTERS}. Add unrelated proteins"
+            f"there are too few clusters for an answer: the {len(proteins):,} protein(s) form {count} "
+            f"({made}), and it takes {FEWEST_CLUSTERS}. Add unrelated proteins"
         )
     return numbers, made
 
@@ -203,6 +203,6 @@ def _describe(recovery: Recovery) -> dict[str, Any]:
         "proteins": len(proteins),
         "residues": sum(len(protein.sequence) for protein in proteins),
         "structures": sum(protein.coords is not None for protein in proteins),
-        "clusters": recovery.clusters.max() + 1,
+        "clusters": recovery.cluster_count,
         "sources": list(dict.fromkeys(protein.source for protein in proteins if protein.source)),
     }

@@ -55,9 +55,8 @@ def _places(table: Table, proteins: Sequence[Protein]) -> dict[int, tuple[int, i
                 f"{at}: {name} has unobserved residues, which positions do not count. "
                 "Add a column 'residue' with each residue's letter, so that they can be checked"
             )
-        elif (first := lines.setdefault((owners[name], place), line)) != line:
-            if table.rows[first] != table.rows[line]:
-                problems.append(f"{at}: residue {place + 1} of {name} has other labels on line {first}")
+        elif table.rows[first := lines.setdefault((owners[name], place), line)] != table.rows[line]:
+            problems.append(f"{at}: residue {place + 1} of {name} has other labels on line {first}")
     raise_problems(problems)
     return {line: place for place, line in lines.items()}
 

@@ -40,15 +40,15 @@ def _spectrum_plot(case: Case, caption: str = "") -> Plot:
 
 def _spectrum_section(case: Case) -> Section:
     explanation = (
-        "The upper limit is the largest eigenvalue of 39 nulls, in which each cluster's coordinates have random "
-        "signs. The lower limit comes from the Tracy-Widom law. Components between them are undetermined. "
-        "Real noise is not white, so the bulk is wider than the Marchenko-Pastur density. "
+        "The upper limit is the largest eigenvalue of 39 nulls, in which each cluster's coordinates have "
+        "random signs. The lower limit comes from the Tracy-Widom law. Components between them are "
+        "undetermined. Real noise is not white, so the bulk is wider than the Marchenko-Pastur density. "
     )
     overlaps = Plot(
         "overlap",
         f"How much of each direction is real: {place(case)}",
         "Overlap is the squared cosine with the direction that unlimited data would give, measured from 20 "
-        "halvings of the clusters. Trust subspaces before single components, which mix with their neighbours.",
+        "halvings of the clusters. Trust subspaces before single components, which mix with neighbours.",
         partial(plots.draw_overlaps, spectrum=case.spectrum),
     )
     return Section("What PCA finds without labels", plots=[_spectrum_plot(case, explanation), overlaps])
@@ -74,8 +74,8 @@ def _feature_section(recovery: Recovery, features: pd.DataFrame) -> Section:
     return Section(
         "What labels can read",
         [
-            "Each label is regressed on the top components. r2_cv is the R² on held-out clusters, rho is the R² "
-            "that unlimited data would give, and overlap is the share of rho that these clusters reach. "
+            "Each label is regressed on the top components. r2_cv is the R² on held-out clusters, rho is "
+            "the R² that unlimited data would give, and overlap is the share of rho that is reached. "
             "A high overlap beside a low rho means that more data will not help."
         ],
         [on_curve, by_context] if len(recovery.contexts) > 1 else [on_curve],
@@ -92,7 +92,7 @@ def _layer_section(cases: list[Case]) -> Section:
         "components": ("Components", "How many lie above each limit.", plots.draw_components_by_layer),
         "cross-entropy": (
             "Residue identity",
-            "Lower is better. The estimate assumes Gaussian noise; it is no bound on what a decoder reaches.",
+            "Lower is better. The estimate assumes Gaussian noise; a decoder may do better or worse.",
             plots.draw_cross_entropy,
         ),
     }
@@ -115,9 +115,10 @@ def recovery_page(recovery: Recovery, tables: Mapping[str, pd.DataFrame]) -> Pag
         sections.append(_layer_section(layers))
     summary = Table("Every layer and context", tables["summary.tsv"][["layer", "context", *SUMMARY_COLUMNS]])
     sections.append(Section("The other spectra", plots=[*map(_spectrum_plot, others)], tables=[summary]))
+    kind = "masked" if recovery.masked else "unmasked"
     return Page(
         "Recovery thresholds",
-        f"{recovery.model}, {'masked' if recovery.masked else 'unmasked'}; {len(recovery.proteins):,} proteins",
+        f"{recovery.model}, {kind}; {len(recovery.proteins):,} proteins",
         recovery_findings(recovery),
         recovery.notes,
         sections,

@@ -17,7 +17,7 @@ SMALLEST_BETA, LARGEST_BETA = 1e-3, 1e3
 
 
 def draw_spectrum(axes: Axes, spectrum: Spectrum) -> None:
-    """The eigenvalues over the Marchenko-Pastur density, on a log axis so that the bulk and the spikes both show."""
+    """The eigenvalues over the Marchenko-Pastur density. A log axis shows both the bulk and the spikes."""
     values = spectrum.eigenvalues[spectrum.eigenvalues > 0]
     lower, upper = formulas.marchenko_pastur_edges(spectrum.gamma)
     # One eigenvalue near zero, as after a layer norm, must not squeeze the rest into a corner.
@@ -64,7 +64,7 @@ def draw_features_on_curve(axes: Axes, case: Case) -> None:
     ends = [spectrum.threshold / 3, spectrum.threshold * 10, *betas.values()]
     beta = np.geomspace(min(ends) / 3, max(ends) * 3, 400)
     axes.plot(beta, formulas.spike_overlap(beta, spectrum.gamma), color=BLACK, label="PCA without labels")
-    axes.axvline(spectrum.threshold, color=GREY, linestyle=":", label="threshold, √γ")
+    axes.axvline(spectrum.threshold, color=GREY, linestyle=":", label="threshold")
     for index, feature in placed.items():
         style = series_style(index)
         axes.plot(

@@ -30,9 +30,13 @@ LONGEST_COMPARED = 5_000
 # BLAST's gap costs for BLOSUM62, with the Karlin-Altschul constants that belong to them.
 GAP_OPEN, GAP_EXTEND = 12, 1
 LAMBDA, KAPPA = 0.267, 0.041
-CHANCE_HITS_PER_SEQUENCE = 0.1
+UNGAPPED_LAMBDA = 0.3176
+CHANCE_HITS_PER_SEQUENCE = 0.05
 NEAR_COPY_SCORE_PER_RESIDUE = 3.5
 """A peptide is too short for any score to be significant, but one this high is still a near copy."""
+ALIGNER = pyopal.Aligner("BLOSUM62", gap_open=GAP_OPEN, gap_extend=GAP_EXTEND)
+FACTORS = np.linspace(0.5, 1, 51)
+ODDS = np.exp(np.multiply.outer(UNGAPPED_LAMBDA * FACTORS, np.array(ALIGNER.scoring_matrix)))
 STAGE = "Clustering sequences"
 
 
@@ -109,13 +113,26 @@ def _letters(item: str | Protein, index: int) -> str:
     return re.sub("[JOU]", "X", sequence.upper())
 
 
+def _composition_factor(first: str, second: str) -> float:
+    """Discounts the score of two sequences that are rich in the same residues, by up to half, as BLAST does.
+
+    It is the Karlin-Altschul lambda for their compositions, over that for ordinary proteins.
+    """
+    alphabet = ALIGNER.alphabet
+    first_shares, second_shares = (
+        np.bincount(np.frombuffer(alphabet.encode(text.encode()), np.uint8), minlength=len(alphabet))
+        / len(text)
+        for text in (first, second)
+    )
+    return float(FACTORS[max(0, np.count_nonzero(ODDS @ second_shares @ first_shares <= 1) - 1)])
+
+
 def _link_by_alignment(by_length: list[str], rule: Rule, threads: int, progress: Progress) -> list[int]:
     """Single linkage over Smith-Waterman alignments. Pairs that are already connected are not aligned."""
     lengths = np.array([len(sequence) for sequence in by_length])
     ends = np.searchsorted(lengths, lengths / rule.coverage + 1e-9, side="right")
     database = pyopal.Database(sequence[:LONGEST_COMPARED] for sequence in by_length)
     compared = np.minimum(lengths, LONGEST_COMPARED)
-    aligner = pyopal.Aligner("BLOSUM62", gap_open=GAP_OPEN, gap_extend=GAP_EXTEND)
     search_space = math.log(KAPPA * len(by_length) / CHANCE_HITS_PER_SEQUENCE)
     groups = np.arange(len(by_length))
     merging = threading.Lock()
@@ -130,13 +147,18 @@ def _link_by_alignment(by_length: list[str], rule: Rule, threads: int, progress:
         query = by_length[index][:LONGEST_COMPARED]
         with merging:
             others = index + 1 + np.flatnonzero(groups[index + 1 : ends[index]] != groups[index])
-        hits = aligner.align(query, database.extract(others.tolist()), mode="score", overflow="simple")
+        hits = ALIGNER.align(query, database.extract(others.tolist()), mode="score", overflow="simple")
         significant = (search_space + np.log(len(query) * compared[others])) / LAMBDA
-        needed = np.minimum(significant, NEAR_COPY_SCORE_PER_RESIDUE * len(query))
-        for other in others[[hit.score for hit in hits] >= needed].tolist():
+        scores = np.array([hit.score for hit in hits])
+        near_copies = scores >= NEAR_COPY_SCORE_PER_RESIDUE * len(query)
+        for place in np.flatnonzero(near_copies | (scores >= significant)):
+            other = int(others[place])
             if groups[other] == groups[index]:
                 continue
-            if similar(aligner.align(query, database, mode="full", start=other, end=other + 1)[0]):
+            adjusted = scores[place] * _composition_factor(query, by_length[other])
+            if adjusted < significant[place] and not near_copies[place]:
+                continue
+            if similar(ALIGNER.align(query, database, mode="full", start=other, end=other + 1)[0]):
                 with merging:
                     groups[groups == groups[other]] = groups[index]
 

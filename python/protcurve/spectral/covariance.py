@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..backend import blas_threads
+from ..blas import blas_threads
 from ..errors import InputError
 from ..machine import thread_count
 from .sample import make_sample

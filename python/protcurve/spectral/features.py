@@ -127,6 +127,9 @@ def _squared_errors(folds: Folds, labels: list[Sequence[np.ndarray]], dimensions
             block.add_by_cluster(errors[:, 1:], (truth - predictions) ** 2)
 
     folds.map(add_errors)
+    # What varies by no more than the rounding of its mean is constant.
+    variances = errors[:, 0, :, 0].sum(axis=0) / folds.sample.cluster_weights.sum()
+    errors[:, :, variances <= (1e-12 * means[-1]) ** 2] = 0
     return errors
 
 

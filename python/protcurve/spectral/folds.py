@@ -106,18 +106,15 @@ class Folds:
         Returns (fits, labels) and (fits, width, labels), where `labels_of` gives (rows, labels).
         """
 
-        def fold_sums(fold: int, blocks: Iterator[Block]) -> tuple[float, np.ndarray, np.ndarray]:
-            weight, sums, products = 0.0, np.zeros(1), np.zeros(1)
-            for block in blocks:
-                weighted = labels_of(block) * block.weights[:, None]
-                weight += block.weights.sum()
-                sums, products = sums + weighted.sum(axis=0), products + weighted.T @ block.rows
-            return weight, sums, products
+        def block_sums(block: Block) -> np.ndarray:
+            """The weighted products of (1, labels) with (1, coordinates)."""
+            weighted = np.column_stack([block.weights, labels_of(block) * block.weights[:, None]])
+            return np.column_stack([weighted.sum(axis=0), weighted.T @ block.rows])
 
-        stacks = [np.array(part) for part in zip(*self.map(fold_sums), strict=True)]
-        trained = [np.concatenate([part.sum(axis=0) - part, part.sum(axis=0)[None]]) for part in stacks]
-        means, covariances = [], []
-        for weight, sums, products, centre, basis in zip(*trained, self.centres, self.bases, strict=True):
-            means.append(sums / weight)
-            covariances.append(((products / weight - np.outer(means[-1], centre)) @ basis).T)
-        return np.array(means), np.array(covariances)
+        by_fold = np.array(self.map(lambda _, blocks: sum(map(block_sums, blocks))))
+        total = by_fold.sum(axis=0, keepdims=True)
+        by_fit = np.concatenate([total - by_fold, total])
+        by_fit = by_fit / by_fit[:, :1, :1]
+        centred = by_fit[:, 1:, 1:] - by_fit[:, 1:, :1] * by_fit[:, :1, 1:]
+        covariances = [(part @ basis).T for part, basis in zip(centred, self.bases, strict=True)]
+        return by_fit[:, 1:, 0], np.array(covariances)

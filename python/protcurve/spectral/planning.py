@@ -49,7 +49,7 @@ def clusters_needed(feature: Feature, target: float = 0.9) -> int | None:
 
 
 def samples_needed(beta: float, width: int, target: float = 0.9) -> float:
-    """The effective n at which PCA, without labels, finds a spike of strength `beta` with overlap `target`."""
+    """The effective n at which PCA finds an unlabelled spike of strength `beta` with overlap `target`."""
     _check_target(target)
     if not 0 < beta < math.inf:
         raise InputError(f"beta must be a positive number, not {beta!r}")

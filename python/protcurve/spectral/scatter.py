@@ -8,7 +8,8 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import Engine, blas_threads, open_engine
+from ..backend import Engine, open_engine
+from ..blas import blas_threads
 from ..machine import require_memory
 from .sample import Sample
 

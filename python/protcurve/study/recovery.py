@@ -61,6 +61,10 @@ class Recovery:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def cluster_count(self) -> int:
+        return int(self.clusters.max()) + 1
+
+    @property
     def layers(self) -> list[int]:
         return list(dict.fromkeys(case.layer for case in self.cases))
 
@@ -70,7 +74,7 @@ class Recovery:
 
     @property
     def headline(self) -> Case:
-        """The deepest layer in the first context: chosen beforehand, so that its intervals mean what they say."""
+        """The deepest layer in the first context: not picked by result, which would bias intervals."""
         return self.select(context=self.contexts[0])[-1]
 
     def select(self, layer: int | None = None, context: str | None = None) -> list[Case]:
@@ -81,8 +85,8 @@ class Recovery:
 
     def __repr__(self) -> str:
         return (
-            f"Recovery({self.model!r}, {len(self.proteins):,} proteins in {self.clusters.max() + 1:,} clusters, "
-            f"layers {self.layers}, {len(self.contexts)} contexts)"
+            f"Recovery({self.model!r}, {len(self.proteins):,} proteins in {self.cluster_count:,} "
+            f"clusters, layers {self.layers}, {len(self.contexts)} contexts)"
         )
 
 
@@ -104,7 +108,7 @@ def clusters_in(masks: Masks, clusters: np.ndarray) -> int:
 def measurable(
     contexts: Mapping[str, Masks], clusters: np.ndarray, asked: bool, notes: list[str]
 ) -> dict[str, Masks]:
-    """The contexts with enough clusters. "all", and those asked for, are shown even if too small for an answer."""
+    """The contexts with enough clusters. "all" and those asked for are kept even if too small to answer."""
     counts = {name: clusters_in(masks, clusters) for name, masks in contexts.items()}
     needed = {
         name: FEWEST_CLUSTERS_TO_FIT if asked or name == EVERY_RESIDUE else FEWEST_CLUSTERS for name in counts

@@ -19,19 +19,18 @@ def place(case: Case) -> str:
 def _sample(recovery: Recovery) -> str:
     case = recovery.headline
     count = case.spectrum.clusters
-    made = f"{len(recovery.proteins):,} proteins form {recovery.clusters.max() + 1:,} clusters ({recovery.clustering})"
-    if count <= recovery.clusters.max():
+    made = f"{len(recovery.proteins):,} proteins form {recovery.cluster_count:,} clusters"
+    made += f" ({recovery.clustering})"
+    if count < recovery.cluster_count:
         made += f", {count:,} of them with {case.context} residues"
     if count < FEWEST_CLUSTERS:
         return (
             f"There are too few clusters for an answer: {made}. It takes {FEWEST_CLUSTERS} to call a feature "
-            f"recovered and {FEWEST_CLUSTERS_TO_FORECAST} for a forecast. The figures only show what a run gives. "
-            "Add unrelated proteins; more homologues do not help."
+            f"recovered and {FEWEST_CLUSTERS_TO_FORECAST} for a forecast. The figures only show what a run "
+            "gives. Add unrelated proteins; more homologues do not help."
         )
     if count < FEWEST_CLUSTERS_TO_FORECAST:
-        return (
-            f"The {made}. That is too few clusters for a forecast, which takes {FEWEST_CLUSTERS_TO_FORECAST}."
-        )
+        return f"The {made}: too few clusters for a forecast, which takes {FEWEST_CLUSTERS_TO_FORECAST}."
     return f"The {made}."
 
 
@@ -39,12 +38,12 @@ def _spectrum(case: Case) -> list[str]:
     spectrum = case.spectrum
     size = min(SUBSPACE_SHOWN, len(spectrum.eigenvalues))
     return [
-        f"In {place(case)}, {spectrum.residues:,} rows are worth {spectrum.n_effective:,.0f} independent ones, so "
-        f"gamma is {spectrum.gamma:.3g}. Without labels, PCA cannot find a direction whose beta is below "
-        f"{spectrum.threshold:.2g}.",
+        f"In {place(case)}, {spectrum.residues:,} rows are worth {spectrum.n_effective:,.0f} independent "
+        f"ones, so gamma is {spectrum.gamma:.3g}. Without labels, PCA cannot find a direction whose beta is "
+        f"below {spectrum.threshold:.2g}.",
         f"Of {len(spectrum.eigenvalues)} components, {spectrum.supercritical} are supercritical and "
-        f"{spectrum.retained - spectrum.supercritical} undetermined. The top {size} have a measured overlap of "
-        f"{spectrum.subspace_overlap[size - 1]:.2f} with the true subspace; the spiked model gives "
+        f"{spectrum.retained - spectrum.supercritical} undetermined. The top {size} have a measured overlap "
+        f"of {spectrum.subspace_overlap[size - 1]:.2f} with the true subspace; the spiked model gives "
         f"{spectrum.model_overlap[:size].mean():.2f}.",
     ]
 
@@ -56,7 +55,7 @@ def _feature(recovery: Recovery, feature: Feature) -> str:
     if math.isnan(feature.r2_cv):
         return f"{feature.name}: undetermined, since it is the same for every residue."
     low, high = feature.r2_cv_interval
-    text = f"{feature.name}: {feature.status}, with a held-out R² of {feature.r2_cv:.3f} ({low:.3f} to {high:.3f})."
+    text = f"{feature.name}: {feature.status}; held-out R² {feature.r2_cv:.3f} ({low:.3f} to {high:.3f})."
     if not feature.recovered:
         return f"{text} That does not show it to be absent."
     text += f" Unlimited data would give {feature.rho:.3f}, and the overlap is {feature.overlap:.2f}."
@@ -87,6 +86,7 @@ def recovery_findings(recovery: Recovery) -> list[str]:
     if identity := case.cross_entropy:
         findings.append(
             f"Residue identity: a linear decoder reaches {identity.held_out:.2f} nats on held-out clusters, "
-            f"against {identity.entropy:.2f} from composition alone. The spectral estimate is {identity.estimate:.2f}."
+            f"against {identity.entropy:.2f} from composition alone. "
+            f"The spectral estimate is {identity.estimate:.2f}."
         )
     return findings

@@ -93,7 +93,7 @@ def _forecast_row(feature: Feature, target: float) -> Row:
 
 
 def forecasts(runs: list[Run], selection: Selection, target: float, dimension: int | None) -> list[Row]:
-    """The clusters that each feature needs, in each run and context: at the layers selected, or the deepest."""
+    """The clusters that each feature needs, by run and context: in the layers selected, or the deepest."""
     rows = []
     for run in runs:
         deepest = max(layer for layer, _ in run.features)

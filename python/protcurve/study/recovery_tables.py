@@ -15,6 +15,10 @@ from .recovery import Case, Recovery
 PILOT_FILE = "pilot.tsv"
 TABLE_FILES = ("summary.tsv", "spectrum.tsv", "features.tsv", PILOT_FILE, "clusters.tsv")
 SUBSPACES = (5, 10, 20, 40)
+_SPECTRUM_COLUMNS = (
+    *("clusters", "residues", "n_effective", "gamma", "threshold", "noise", "edge"),
+    *("lower_limit", "upper_limit", "supercritical", "retained"),
+)
 _COUNTS = ("dimension", "clusters", "residues")
 _POINTS = ("r2_in", "aspect")
 _WITH_INTERVALS = ("r2_cv", "rho", "overlap")
@@ -55,12 +59,11 @@ def read_pilot(folder: Path) -> dict[tuple[int, str], list[Feature]]:
 
 def _summary_row(case: Case) -> dict[str, Any]:
     spectrum, identity = case.spectrum, case.cross_entropy
-    names = "clusters residues n_effective gamma threshold noise edge lower_limit upper_limit supercritical retained"
     sizes = {"supercritical": spectrum.supercritical, "retained": spectrum.retained}
     sizes |= {f"top{size}": size for size in SUBSPACES}
     overlaps = dict(enumerate(spectrum.subspace_overlap, start=1))
     return {
-        **{name: getattr(spectrum, name) for name in names.split()},
+        **{name: getattr(spectrum, name) for name in _SPECTRUM_COLUMNS},
         **{f"overlap_{name}": overlaps.get(size, np.nan) for name, size in sizes.items()},
         "entropy": identity.entropy if identity else np.nan,
         "cross_entropy_estimate": identity.estimate if identity else np.nan,
