@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+from protcurve._native.baseline import instruction_sets
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -40,10 +42,11 @@ def private_cache(tmp_path_factory):
         yield
 
 
-@pytest.fixture(params=["cpu"])
-def device(request):
+@pytest.fixture(params=instruction_sets())
+def device(request, monkeypatch):
     """Runs a test on every backend present."""
-    return request.param
+    monkeypatch.setenv("PROTCURVE_SIMD", request.param)
+    return "cpu"
 
 
 @pytest.fixture

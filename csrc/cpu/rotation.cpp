@@ -48,7 +48,7 @@ void rotation_distances(Engine& engine, const PairBlock& block, Sampling samplin
     entries[i].curve = &(i < row_count ? block.rows : block.columns)[entries[i].index];
     sorted.push_back(&entries[i]);
   }
-  std::sort(sorted.begin(), sorted.end(), [&](const Entry* a, const Entry* b) {
+  std::stable_sort(sorted.begin(), sorted.end(), [&](const Entry* a, const Entry* b) {
     engine.poll();
     return compare(*a->curve, *b->curve) < 0;
   });

@@ -4,8 +4,6 @@ import importlib
 import os
 import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import cache
 from importlib.util import find_spec
 from types import ModuleType
 
@@ -60,16 +58,3 @@ def open_engine(device: str, threads: int | None, report: Callable[[int], None] 
         return cuda.Engine(thread_count(threads), gpu, report)
     module = importlib.import_module(f"._native.{instruction_set()}", __package__)
     return module.Engine(thread_count(threads), report=report)
-
-
-@cache
-def _thread_pools():  # type: ignore[no-untyped-def]
-    import scipy.linalg  # noqa: F401  The controller sees only the libraries that are already loaded.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def blas_threads(threads: int) -> AbstractContextManager[object]:
-    """Limit NumPy's and SciPy's BLAS. Kernels that call it from their own threads need a limit of 1."""
-    return _thread_pools().limit(limits=threads, user_api="blas")

@@ -10,6 +10,7 @@ from .cache import cache
 from .console import say
 from .distances import distances
 from .embed import embed
+from .info import info
 from .plan import plan
 from .recover import recover
 from .scope import scope
@@ -30,6 +31,7 @@ app.command()(search)
 app.command()(recover)
 app.command()(plan)
 app.command()(scope)
+app.command()(info)
 app.add_typer(cache, name="cache")
 
 

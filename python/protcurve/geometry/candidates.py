@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from ..backend import blas_threads
+from ..blas import blas_threads
 from .collection import Collection, Indices
 from .curves import as_array
 from .scan import Found, Scanner

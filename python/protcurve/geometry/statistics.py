@@ -8,7 +8,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 from scipy.linalg import eigvalsh
 
-from ..backend import blas_threads, open_engine
+from ..backend import open_engine
+from ..blas import blas_threads
 from ..errors import InputError, whole_number
 from ..machine import require_memory
 from ..progress import Progress, silent
