@@ -3,13 +3,20 @@
 #include <algorithm>
 #include <optional>
 
-#include "bindings/bindings.h"
+#include "bindings/foreign.h"
 
 namespace protcurve {
+
+bool (*view_foreign_curve)(py::handle, Curve&) = nullptr;
 
 BorrowedCurves::BorrowedCurves(const py::sequence& arrays, Index fewest_points) : owners_(arrays) {
   views_.reserve(owners_.size());
   for (const py::handle owner : owners_) {
+    if (Curve view{}; view_foreign_curve && view_foreign_curve(owner, view)) {
+      require(view.points >= fewest_points, "a curve has too few points");
+      views_.push_back(view);
+      continue;
+    }
     const bool is_double = Output<double>::check_(owner);
     require(is_double || Output<float>::check_(owner),
             "a curve must be a contiguous float32 or float64 array");
