@@ -11,12 +11,11 @@ UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTL
 
 
 @pytest.fixture(scope="module")
-def curves(shared, golden):
+def curves(golden, golden_proteins):
     pytest.importorskip("transformers")
-    proteins = pc.read([shared / "data" / "corpus" / f"{name}.pdb.gz" for name in golden["ids"]])
-    layers = pc.embed(proteins, golden["model"], layers=[golden["layer"]])
+    layers = pc.embed(golden_proteins, golden["model"], layers=[golden["layer"]])
     return {
-        "structure": [protein.coords for protein in proteins],
+        "structure": [protein.coords for protein in golden_proteins],
         "embedding": layers[golden["layer"]],
         "embedding_with_start_token": [curve[:-1] for curve in layers.with_start_token(golden["layer"])],
     }

@@ -63,7 +63,7 @@ def test_threads_do_not_change_a_bit(device, protocol):
 
 
 def test_the_start_for_many_samples_agrees_with_the_dense_one(device, monkeypatch):
-    curves = relatives(np.random.default_rng(2), 5)
+    curves = relatives(np.random.default_rng(2), 5, count=20)
     dense = pc.shape_statistics(curves, samples=SAMPLES, device=device)
     monkeypatch.setattr(start, "MOST_DENSE_STEPS", 10)
     assert pc.shape_statistics(curves, samples=SAMPLES, device=device).radius == pytest.approx(

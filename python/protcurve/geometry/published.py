@@ -1,10 +1,10 @@
 """Shape statistics as the code released with the paper computes them; docs/methods.md lists its steps."""
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from .._native.baseline import Engine
 from ..errors import InputError
+from .curves import never_moves
 from .dimension import Floats, centre, effective_dimension
 from .tangents import Tangents
 
@@ -13,23 +13,15 @@ def _norms(rows: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
 
 
-def _through_spline_again(q: Floats, degree: int) -> Floats:
-    """Integrate an SRV to a curve without its origin, and take that curve's SRV at the protocol's scale."""
-    steps = len(q)
-    points = np.cumsum(q * _norms(q), axis=0)
-    spline = make_interp_spline(np.linspace(0, 1, steps), points, k=min(degree, steps - 1))
-    velocity = np.diff(spline(np.linspace(0, 1, steps + 1)), axis=0)
-    speeds = _norms(velocity)
-    if not speeds.any():
-        raise InputError("the curves cancel out, so the published protocol's unaligned mean has no shape")
-    return velocity / np.sqrt(np.where(speeds > 0, speeds, 1) * np.sqrt(np.mean(speeds**2)) * steps)
-
-
 def _distances_to(engine: Engine, mean: Floats, arrays: list[np.ndarray], degree: int) -> Floats:
-    target = _through_spline_again(mean, degree)
-    shapes = engine.factor_shapes(arrays, degree, len(mean) + 1, twice=True)
-    sizes, size = np.sqrt(shapes.evenness), np.linalg.norm(target)
-    _, chords = engine.align_shapes(shapes, target / size)
+    """Both sides are integrated to curves without their origins, and go through the spline again."""
+    samples, points = len(mean) + 1, np.cumsum(mean * _norms(mean), axis=0)
+    if never_moves(points):
+        raise InputError("the curves cancel out, so the published protocol's unaligned mean has no shape")
+    target = engine.sample_curves([points], degree, samples)
+    shapes = engine.factor_shapes(arrays, degree, samples, twice=True)
+    _, chords = engine.align_shapes(shapes, engine.combine_srvs(target, np.ones(1)))
+    sizes, size = np.sqrt(shapes.evenness), np.sqrt(target.evenness)
     return np.sqrt((sizes - size) ** 2 + sizes * size * chords**2)
 
 

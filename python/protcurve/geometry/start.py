@@ -4,45 +4,58 @@ Aligning and averaging cannot raise the rank of the start, so no single curve wi
 eigenvectors of the sum of q q' have full rank, and ignore the order and the orientation of the curves.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import eigh, qr
 
 from .._native.baseline import Engine, Shapes
 from .dimension import Floats
 
-MOST_DENSE_STEPS = 2000
+MOST_DENSE_STEPS = 3000
 FEWEST_COLUMNS_AT_ONCE = 128
 SPARE_COLUMNS = 32
-MOST_POWER_ROUNDS = 20
+
+Product = Callable[[np.ndarray], np.ndarray]
+
+
+def _dense_eigenpairs(times: Product, steps: int, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    moment = times(np.eye(steps, dtype=np.float32))
+    if rank < steps // 10:
+        return eigh(moment, subset_by_index=(steps - rank, steps - 1))
+    return eigh(moment, driver="evd")
+
+
+def _iterated_eigenpairs(
+    times: Product, steps: int, columns: int, rounds: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Subspace iteration, which never forms the matrix."""
+    image = times(np.random.default_rng(0).standard_normal((steps, min(steps, columns)), np.float32))
+    for _ in range(rounds):
+        basis = qr(image, mode="economic", overwrite_a=True)[0]
+        image = times(basis)
+    values, turn = eigh(basis.T @ image, driver="evd")
+    return values, basis @ turn
 
 
 def spectral_start(engine: Engine, shapes: Shapes, steps: int, width: int) -> Floats:
     """A unit curve of shape (steps, at most `width`). Axes that no curve could fill are left out."""
-    ranks = shapes.ranks
-    rank = min(width, steps, sum(ranks))
-    at_once = max(rank, FEWEST_COLUMNS_AT_ONCE)
+    ones, total_rank = np.ones(len(shapes.ranks)), sum(shapes.ranks)
+    rank = min(width, steps, total_rank)
+    at_once = max(rank + SPARE_COLUMNS, FEWEST_COLUMNS_AT_ONCE)
 
-    def second_moment_times(basis: np.ndarray) -> Floats:
+    def times(basis: np.ndarray) -> np.ndarray:
         parts = (basis[:, first : first + at_once] for first in range(0, basis.shape[1], at_once))
-        ones = np.ones(len(ranks))
-        return np.hstack([engine.combine_srvs(engine.project_shapes(shapes, part), ones) for part in parts])
+        sums = [engine.combine_srvs(engine.project_shapes(shapes, part), ones) for part in parts]
+        return np.hstack(sums, dtype=np.float32)
 
-    if steps <= MOST_DENSE_STEPS:
-        moment = second_moment_times(np.eye(steps, dtype=np.float32)).astype(np.float32)
-        if rank < steps // 10:
-            values, vectors = eigh(moment, subset_by_index=(steps - rank, steps - 1))
-        else:
-            values, vectors = eigh(moment, driver="evd")
+    if total_rank <= min(steps, MOST_DENSE_STEPS) // 2:
+        # The columns span the matrix's whole range, so one round is exact.
+        values, vectors = _iterated_eigenpairs(times, steps, total_rank + SPARE_COLUMNS, 1)
+    elif steps <= MOST_DENSE_STEPS:
+        values, vectors = _dense_eigenpairs(times, steps, rank)
     else:
-        image = np.random.default_rng(0).standard_normal((steps, min(steps, rank + SPARE_COLUMNS)))
-        captured = 0.0
-        for _ in range(MOST_POWER_ROUNDS):
-            basis = qr(image, mode="economic", overwrite_a=True)[0]
-            image = second_moment_times(basis)
-            values, turn = eigh(basis.T @ image)
-            before, captured = captured, values[-rank:].sum()
-            if captured - before < 1e-5 * captured:
-                break
-        vectors = basis @ turn
+        # The start decides which minimum is found only where there are few axes, and there rounds are cheap.
+        values, vectors = _iterated_eigenpairs(times, steps, rank + SPARE_COLUMNS, 30 if rank <= 32 else 3)
     start = (vectors[:, -rank:] * np.sqrt(np.abs(values[-rank:], dtype=np.float64)))[:, ::-1]
     return start / np.linalg.norm(start)
