@@ -63,7 +63,7 @@ def test_slurm_array(pipeline):
 
 
 def test_dask_jobqueue(pipeline):
-    pytest.importorskip("dask_jobqueue", reason="dask-jobqueue comes with the extra [workflows]")
+    pytest.importorskip("dask_jobqueue", reason="dask-jobqueue comes with `pip install --group workflows`")
     loopback = "lo" if sys.platform == "linux" else "lo0"
     options = ["--interface", loopback, "--model", "model.npz", "--layer", "1", "--jobs", "1", "--cores", "1"]
     command = [sys.executable, EXAMPLES / "jobqueue.py", "my proteins.fa", "layer1.zarr", *options]
@@ -73,6 +73,6 @@ def test_dask_jobqueue(pipeline):
 def test_snakemake(pipeline):
     snakemake = shutil.which("snakemake", path=Path(sys.executable).parent) or shutil.which("snakemake")
     if snakemake is None:
-        pytest.skip("snakemake comes with the extra [workflows]")
+        pytest.skip("snakemake comes with `pip install --group workflows`")
     config = ["proteins=my proteins.fa", "model=model.npz", "layer=1", "shards=2"]
     pipeline([snakemake, "-s", EXAMPLES / "Snakefile", "--cores", "2", "--config", *config])
