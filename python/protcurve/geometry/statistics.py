@@ -116,7 +116,7 @@ def shape_statistics(
     width = common_width(curves, arrays, "shape_statistics")
     samples = sampling.samples_for(max(map(len, arrays)))
     components = min(components, len(arrays) - 1)
-    _require_memory([len(array) for array in arrays], width, samples, components)
+    require_statistics_memory([len(array) for array in arrays], width, samples, components)
 
     def expect_rounds(rounds: int) -> None:
         nonlocal expected
@@ -154,7 +154,7 @@ def shape_statistics(
     )
 
 
-def _require_memory(lengths: list[int], width: int, samples: int, components: int) -> None:
+def require_statistics_memory(lengths: list[int], width: int, samples: int, components: int) -> None:
     factors_and_aligned = sum(4 * points * (min(points, width) + width + 48) for points in lengths)
     per_curve = 30 * samples + 32_768 + 16 * len(lengths)
     centres = 8 * samples * width * (6 + components)
