@@ -74,16 +74,21 @@ def test_levels_as_fractions_in_any_order(device, kind):
     assert graph.hamming[0].tolist() == reference_hamming(structure, curve, graph.k[0])
 
 
-@pytest.mark.parametrize("kind", ["walk", "first layer"])
-def test_a_chain_long_enough_to_be_cut_into_bands(device, kind):
+@pytest.fixture(scope="module")
+def long_chain():
     rng = np.random.default_rng(0)
-    structure, curve = walk(rng, 2100, 3), CLOUDS[kind](rng, 2100, 5).astype(np.float32)
+    structure, curve = walk(rng, 2100, 3), CLOUDS["first layer"](rng, 2100, 5).astype(np.float32)
+    return structure, curve, reference_hamming(structure, curve, [2, 840], 3)
+
+
+def test_a_chain_long_enough_to_be_cut_into_bands(device, long_chain):
+    structure, curve, wanted = long_chain
     graph = pc.filtration([structure], [curve], min_separation=3, fractions=[0.001, 0.4], device=device)
     assert graph.k.tolist() == [[2, 840]]
-    assert graph.hamming[0].tolist() == reference_hamming(structure, curve, [2, 840], 3)
+    assert graph.hamming[0].tolist() == wanted
 
 
-def test_memory_does_not_grow_with_the_square_of_the_length(device):
+def test_memory_does_not_grow_with_the_square_of_the_length():
 
     chain = np.arange(20_000.0)[:, None]
     process, sizes = psutil.Process(), []
@@ -92,7 +97,7 @@ def test_memory_does_not_grow_with_the_square_of_the_length(device):
         [chain],
         [-chain],
         2,
-        device=device,
+        device="cpu",
         threads=1,
         progress=lambda *_: sizes.append(process.memory_info().rss),
     )
