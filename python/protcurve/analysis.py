@@ -114,7 +114,7 @@ def analyze(
     models = _several(model)
     wanted = None if layers is None else list(layers) if isinstance(layers, Iterable) else [layers]
     with watch.stage("embed"):
-        check_models(models, wanted, settings, cache)
+        check_models(models, items, wanted, settings, cache)
     if isinstance(clusters, str) and clusters == "auto":
         with watch.stage("cluster"):
             clusters = cluster_sequences(items, threads=threads, progress=progress)

@@ -128,7 +128,7 @@ def test_copies_narrow_the_intervals_unless_they_are_clustered(tmp_path):
 def test_the_published_protocol_keeps_the_start_token_in_shapes_only(study):
     model = FoldingModel(start_token=True)
     published = analyze(model=model, protocol="published", layers=1)
-    shape = pc.shape_statistics([model.rows(p.sequence, 1) for p in PROTEINS], "published", samples=60)
+    shape = pc.shape_statistics([model.rows(p.sequence, 1)[:-1] for p in PROTEINS], "published", samples=60)
     found = row(published.shape, layer=1, group="all")
     assert found.effective_dimension == pytest.approx(shape.effective_dimension)
     assert found.flat_dimension == pytest.approx(shape.flat_dimension)
@@ -136,6 +136,14 @@ def test_the_published_protocol_keeps_the_start_token_in_shapes_only(study):
     assert published.filtration["moment"].tolist() == study.filtration.query("layer == 1")["moment"].tolist()
     residues_only = row(analyze(model=model, layers=1).shape, layer=1, group="all")
     assert residues_only.radius == row(study.shape, layer=1, group="all").radius
+
+
+def test_the_published_protocol_matches_the_released_code(golden, golden_proteins):
+    result = pc.analyze(golden_proteins, golden["model"], layers=golden["layer"], protocol="published")
+    for layer, entry in (("structure", "structure"), (golden["layer"], "embedding_with_start_token")):
+        found = row(result.shape, layer=layer, group="all")
+        for name, value in golden[f"published_{entry}"].items():
+            assert getattr(found, name) == pytest.approx(value, rel=1e-4 if name == "radius" else 1e-3)
 
 
 def test_the_median_is_closer_than_the_mean(study):

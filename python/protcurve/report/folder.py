@@ -27,6 +27,7 @@ from .style import render
 FORMAT_VERSION = 1
 RECORD = "run.json"
 REPORT = "report.html"
+FIGURES = "figures"
 EARLIER = "earlier-runs"
 FIGURE_FORMATS = ("svg", "png")
 RECORDED_PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "gemmi", "torch", "transformers")
@@ -54,9 +55,10 @@ class OutputFolder:
     def __init__(self, path: str | os.PathLike[str], command: str, tables: Iterable[str]) -> None:
         self.path = Path(path)
         self.command = command
-        existing = next(folder for folder in (self.path, *self.path.absolute().parents) if folder.exists())
+        innermost = self.path.absolute() / FIGURES
+        existing = next(folder for folder in (innermost, *innermost.parents) if folder.exists())
         if not existing.is_dir():
-            raise InputError(f"the output must be a folder, and {existing} is a file")
+            raise InputError(f"the output needs a folder at {existing}, which is a file")
         if not os.access(existing, os.W_OK | os.X_OK):
             raise InputError(f"the output folder {existing} cannot be written to")
         self._refuse_foreign([REPORT, *tables])
@@ -160,7 +162,7 @@ class OutputFolder:
 
 
 def _figure_file(name: str, kind: str) -> str:
-    return f"figures/{name}.{kind}"
+    return f"{FIGURES}/{name}.{kind}"
 
 
 def _as_json(fields: Mapping[str, Any]) -> dict[str, Any]:

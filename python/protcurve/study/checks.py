@@ -10,24 +10,17 @@ from ..embedding.imported import Imported
 from ..embedding.sources import find_model
 from ..embedding.store import cache_folder
 from ..errors import InputError, raise_problems
+from ..geometry.sampling import Sampling
+from ..geometry.statistics import require_statistics_memory
 from ..io.protein import Protein
-from ..machine import require_memory
 from ..progress import silent
 from .cohort import Cohort
 from .settings import Settings
-from .steps import FiltrationStep, ShapeStep
-
-GRAM_COPIES = 4
-"""The tangent Gram matrix, the eigensolver's copy and the U-centred matrix with its temporary."""
+from .steps import COMPONENTS, FiltrationStep, ShapeStep
 
 
 def check_proteins(proteins: Sequence[Protein]) -> None:
     raise_problems(list(_structure_problems(proteins)))
-    require_memory(
-        GRAM_COPIES * 8 * len(proteins) ** 2,
-        f"The tangent Gram matrix of {len(proteins):,} proteins",
-        "Analyze a sample of them: a few thousand already give narrow intervals.",
-    )
 
 
 def _structure_problems(proteins: Iterable[Protein]) -> Iterator[str]:
@@ -43,6 +36,7 @@ def _structure_problems(proteins: Iterable[Protein]) -> Iterator[str]:
 
 def check_models(
     models: Sequence[object],
+    proteins: Sequence[Protein],
     layers: Sequence[int] | None,
     settings: Settings,
     cache: str | os.PathLike[str] | None,
@@ -50,8 +44,11 @@ def check_models(
     """A mistake in the last model should not wait for the first to be embedded."""
     if not models:
         raise InputError("give at least one model")
+    lengths = [len(protein.sequence) for protein in proteins]
+    samples = Sampling(settings.degree, settings.samples).samples_for(max(lengths))
     for model in models:
         source = find_model(model, cache_folder(cache))
+        require_statistics_memory(lengths, source.info.width, samples, COMPONENTS)
         for layer in layers or ():
             source.info.check_layer(layer)
         if isinstance(source, Imported) and (settings.shuffled or settings.untrained):

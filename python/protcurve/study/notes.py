@@ -69,7 +69,8 @@ def _curves(study: Study) -> Iterator[str]:
         if names := [study.short_name(name) for name, model in study.models.items() if model["start_token"]]:
             yield (
                 f"The published protocol keeps the start token of {listed(names)} as the first point of each "
-                "curve, in the shape statistics only. That one point can decide the dimension."
+                "curve and drops the last residue, as the paper's code does, in the shape statistics only. "
+                "That one point can decide the dimension."
             )
         if names := [study.short_name(n) for n, model in study.models.items() if not model["start_token"]]:
             yield (

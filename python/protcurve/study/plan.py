@@ -1,7 +1,7 @@
 """Which steps a study needs: every layer of every model, the structures, and the controls."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -77,11 +77,12 @@ class Plan:
             seed = self.settings.seed if control else None
             for layer in embeddings:
                 origin = (self._sequences_key, own.revision, own.window, precision, control, seed, layer)
-                keep_token = self.settings.protocol == "published"
-                load = _loader(embeddings.with_start_token(layer) if keep_token else embeddings[layer])
+                residues = load = _loader(embeddings[layer])
+                if self.settings.protocol == "published" and embeddings.has_start_token:
+                    load = partial(_as_published, _loader(embeddings.with_start_token(layer)))
                 tracks[control].shape[layer] = self._shape(origin, load, self.settings)
                 if self.cohort.structured.any():
-                    tracks[control].filtration[layer] = self._filtration(origin, _loader(embeddings[layer]))
+                    tracks[control].filtration[layer] = self._filtration(origin, residues)
                 for ablation, settings in self._ablations().items() if control == NO_CONTROL else ():
                     track = tracks.setdefault(ablation, Track(name, ablation, own.depth))
                     track.shape[layer] = self._shape(origin, load, settings, by_class=False)
@@ -125,9 +126,14 @@ def _describe(embeddings: Embeddings) -> dict[str, Any]:
     }
 
 
-def _loader(layer: Layer) -> Callable[[], Layer]:
+def _loader(layer: Layer) -> LoadCurves:
     """Each call makes a new view, so the plan itself keeps no file mapped."""
     return partial(layer.take, range(len(layer)))
+
+
+def _as_published(with_start_token: LoadCurves) -> list[Any]:
+    """The released code takes as many rows as there are residues, from the start token on."""
+    return [curve[:-1] for curve in with_start_token()]
 
 
 def _content(array: Any) -> str | None:

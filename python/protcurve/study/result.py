@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import pandas as pd
 
 from .cohort import ALL
@@ -94,9 +95,10 @@ class Study:
     def select(self, table: str, model: str, control: str = NO_CONTROL, **equal: object) -> pd.DataFrame:
         """The rows of one model or control whose columns have the given values."""
         rows = self.tables[table]
-        for column, value in {**equal, "model": model, "control": control}.items():
-            rows = rows[rows[column] == value]
-        return rows
+        wanted = {**equal, "model": model, "control": control}
+        return rows[
+            np.logical_and.reduce([np.asarray(rows[name]) == value for name, value in wanted.items()])
+        ]
 
     def profile(
         self, table: str, model: str, control: str = NO_CONTROL, group: str = ALL, **equal: object

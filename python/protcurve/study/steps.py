@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..blas import blas_threads
 from ..geometry.curves import never_moves
 from ..geometry.filtration import filtrations
 from ..geometry.statistics import ShapeStatistics, shape_statistics
@@ -78,7 +79,8 @@ class ShapeStep:
                 threads=threads,
                 progress=progress,
             )
-            row[:] = self._summarise(shape, members)
+            with blas_threads(1):  # So that the intervals do not depend on the number of threads.
+                row[:] = self._summarise(shape, members)
             if name == ALL:
                 samples = shape.samples  # The classes are sampled as the whole set is, so that they compare.
                 distance[members] = shape.distances
