@@ -32,30 +32,34 @@ def _written(curves: Sequence[Any], **options: Any) -> tuple[float, np.ndarray]:
         return seconds, squareform(np.asarray(pc.load_distances(path).matrix), checks=False)
 
 
-def rows(settings: Settings) -> Iterator[Row]:
-    from distributed import LocalCluster
-
-    threads = settings.threads
-    layer = pc.embed(settings.proteins, settings.model, layers=[settings.layer])[settings.layer]
+def _in_tiles(layer: pc.Layer, threads: int) -> Row:
     in_memory, expected = best_time(lambda: pc.pdist(layer, threads=threads), repeats=1)
     tiled, values = _written(layer, threads=threads)
     difference = largest_difference(values, expected)
-    yield Row(
+    return Row(
         "rotation, corpus layer, in tiles to Zarr", "pdist in memory", tiled, in_memory, 0.9, difference
     )
 
+
+def _on_dask(layer: pc.Layer, threads: int, count: int = 1600) -> Row:
+    """The corpus is repeated up to `count` curves, which makes a job of about a minute on two cores."""
+    from distributed import LocalCluster
+
+    curves, ids = layer.take(np.arange(count) % len(layer)), range(count)
+    alone, expected = _written(curves, ids=ids, threads=threads)
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=threads, **options) as cluster:
-        on_dask, same = _written(layer, scheduler=cluster.scheduler_address)
-    yield Row(
-        "the same on Dask workers",
-        "one process",
-        on_dask,
-        tiled,
-        1 / 1.1,
-        largest_difference(same, values),
-        0,
+        on_dask, values = _written(curves, ids=ids, scheduler=cluster.scheduler_address)
+    difference = largest_difference(values, expected)
+    return Row(
+        f"rotation, {count:,} curves, on Dask workers", "one process", on_dask, alone, 0.91, difference, 0
     )
+
+
+def rows(settings: Settings) -> Iterator[Row]:
+    layer = pc.embed(settings.proteins, settings.model, layers=[settings.layer])[settings.layer]
+    yield _in_tiles(layer, settings.threads)
+    yield _on_dask(layer, settings.threads)
 
 
 def large_matrix(data: Path, folder: Path, count: int = 50_000, in_memory: int = 10_000) -> None:

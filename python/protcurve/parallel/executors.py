@@ -1,11 +1,14 @@
 """Running one function over many tasks: in this process, or on the workers of a Dask scheduler."""
 
+import ctypes
+import itertools
+import os
+import platform
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from ..errors import InputError, require_package
@@ -20,6 +23,8 @@ Scheduler: TypeAlias = "str | Client | None"
 
 _CONNECT_SECONDS = 10
 _MOST_TASKS_SUBMITTED = 10_000
+_DASK_TRIM_THRESHOLD = "65536"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @contextmanager
@@ -60,21 +65,36 @@ def run_tasks(
         if client is None:
             yield from ((task, function(task)) for task in tasks)
         else:
-            yield from _run_on_workers(function, iter(tasks), client)
+            yield from _submit_all(function, iter(tasks), client)
 
 
-def _run_on_workers(
+def _run_on_worker(function: Callable[[Task], Result], task: Task) -> Result:
+    # By default Dask has glibc hand back every freed block at once, and faulting the kernels' scratch
+    # memory in again costs a tenth of their time. These are the limits that glibc would reach by itself.
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == _DASK_TRIM_THRESHOLD and platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+    return function(task)
+
+
+def _submit_all(
     function: Callable[[Task], Result], waiting: Iterator[Task], client: "Client"
 ) -> Iterator[tuple[Task, Result]]:
     from distributed import KilledWorker, as_completed
 
     running = {}
+    priorities = itertools.count(0, -1)  # Dask would otherwise reorder tasks that arrive together
     finished = as_completed(loop=client.loop)
 
     def submit(count: int) -> None:
-        for task in islice(waiting, count):
+        for task in itertools.islice(waiting, count):
             # Bound to the function, a task that is a tuple or list is not mistaken for part of a Dask graph.
-            future = client.submit(partial(function, task), key=f"protcurve-{uuid.uuid4().hex}", pure=False)
+            future = client.submit(
+                partial(_run_on_worker, function, task),
+                key=f"protcurve-{uuid.uuid4().hex}",
+                priority=next(priorities),
+            )
             running[future] = task
             finished.add(future)
 
