@@ -25,12 +25,12 @@ def stored(path):
 
 
 @every_form
-def test_every_form_holds_pdists_values_and_the_ids(curves, expected, tmp_path, name, device):
+def test_every_form_holds_pdists_values_and_the_ids(curves, tmp_path, name, device):
     ids = ["=1+1", "a/b|c", '"q"', "007", "NA", "β x", *map(str, range(17))]
     status = pc.write_distances(curves, tmp_path / "new" / name, ids=ids, device=device)
     loaded = pc.load_distances(tmp_path / "new" / name)
     assert status.finished and loaded.ids == ids and loaded.options["metric"] == "rotation"
-    np.testing.assert_allclose(loaded.matrix, expected, atol=0 if device == "cpu" else 2e-4, rtol=0)
+    assert_array_equal(loaded.matrix, squareform(pc.pdist(curves, device=device)).astype(np.float32))
     beside = {"d.zarr": [], "d.npy": ["d.ids.txt", "d.npy.json"], "d.tsv": ["d.tsv.json"]}[name]
     assert {path.name for path in (tmp_path / "new").iterdir()} == {name, *beside}
     assert pc.write_distances(curves, tmp_path / "new" / name, ids=ids).computed == 0
@@ -89,8 +89,11 @@ def test_pieces_under_a_tight_cap_leave_no_trace(curves, expected, tmp_path, mon
     assert_array_equal(stored(tmp_path / "d.npy"), expected)
 
 
-def test_dask_survives_a_killed_worker(curves, expected, tmp_path, cluster):
-    with cluster.get_client() as client:
+def test_dask_survives_a_killed_worker(curves, expected, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    # A cluster of its own, since Dask does not always replace the worker.
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, cluster.get_client() as client:
         victims = [min(client.run(os.getpid).values())]
 
         def kill_one(stage, done, total):
@@ -98,7 +101,6 @@ def test_dask_survives_a_killed_worker(curves, expected, tmp_path, cluster):
                 os.kill(victims.pop(), signal.SIGKILL)
 
         pc.write_distances(curves, tmp_path / "d.zarr", scheduler=client, progress=kill_one)
-        client.wait_for_workers(2)
     assert not victims and not list(tmp_path.rglob("*partial*"))
     assert_array_equal(stored(tmp_path / "d.zarr"), expected)
 
