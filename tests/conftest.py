@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+import gpus
 from protcurve._native.baseline import instruction_sets
 
 settings.register_profile(
@@ -42,9 +43,13 @@ def private_cache(tmp_path_factory):
         yield
 
 
-@pytest.fixture(params=instruction_sets())
+@pytest.fixture(params=[*instruction_sets(), "cuda"])
 def device(request, monkeypatch):
     """Runs a test on every backend present."""
+    if request.param == "cuda":
+        if os.environ.get("PROTCURVE_EMULATE_GPU"):
+            gpus.use_emulator(monkeypatch)
+        return gpus.present_or_skip()
     monkeypatch.setenv("PROTCURVE_SIMD", request.param)
     return "cpu"
 

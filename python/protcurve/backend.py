@@ -50,8 +50,23 @@ def describe_cuda() -> str:
     return f"built with {module.toolkit}; {found}"
 
 
+def load_eigensolver(device: str) -> None:
+    """On a GPU, load cuSOLVER from NVIDIA's wheels or a toolkit. It is slow to load, so only spectra do."""
+    if cuda_index(device) is None:
+        return
+    try:
+        importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib("cusolver")
+    except (ImportError, RuntimeError) as error:
+        raise DeviceError(
+            "eigensolves on a GPU need cuSOLVER, which comes with protcurve's extra [cuda12] or [cuda13]"
+        ) from error
+
+
 def open_engine(device: str, threads: int | None, report: Callable[[int], None] | None = None) -> Engine:
-    """An engine for one computation. Its kernels call `report` now and then with the work done so far."""
+    """An engine for one computation. Its kernels call `report` now and then with the work done so far.
+
+    "auto" is the CPU: the CUDA backend has not been run on a GPU yet, so it must be asked for by name.
+    """
     if (gpu := cuda_index(device)) is not None:
         cuda = _cuda_module()
         cuda.require_device(gpu)

@@ -11,6 +11,7 @@ from ..errors import InputError, raise_problems
 MAX_POINTS = 100_000
 MAX_WIDTH = 65_536
 NOT_FINITE, NEVER_MOVES = 1, 2
+DLPACK_CUDA, DLPACK_DEFAULT_STREAM = 2, 1
 _KERNEL_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 
 
@@ -27,6 +28,24 @@ def curve_name(curves: Iterable[Any], index: int, noun: str = "curve") -> str:
     return f"{noun} {index}" if ids is None else f"{noun} {ids[index]!r}"
 
 
+def _is_on_gpu(curve: Any) -> bool:
+    return hasattr(curve, "__dlpack_device__") and curve.__dlpack_device__()[0] == DLPACK_CUDA
+
+
+def _in_place(curve: Any, engine: Engine) -> Any:
+    """A view of a curve on the engine's GPU, with a shape and rows by index. None if it must be copied."""
+    if not (hasattr(engine, "borrow") and _is_on_gpu(curve)):
+        return None
+    if hasattr(curve, "detach") and curve.is_floating_point():
+        curve = curve.detach() if curve.requires_grad else curve
+        curve = (curve.float() if curve.element_size() < 4 else curve).contiguous()
+    try:
+        view = engine.borrow(curve.__dlpack__(stream=DLPACK_DEFAULT_STREAM))
+    except BufferError:
+        return None
+    return view if view and view.shape[0] <= MAX_POINTS and view.shape[1] <= MAX_WIDTH else None
+
+
 def as_array(curve: Any) -> np.ndarray:
     """One curve as a contiguous float32 or float64 matrix, copied only if it is not one already."""
     if curve is None:
@@ -35,6 +54,8 @@ def as_array(curve: Any) -> np.ndarray:
         # NumPy cannot take a tensor that is bfloat16, on a GPU or tracking gradients.
         curve = curve.detach().cpu()
         curve = curve.float() if curve.is_floating_point() and curve.element_size() < 4 else curve
+    elif _is_on_gpu(curve) and hasattr(curve, "get"):
+        curve = curve.get()  # CuPy refuses to be copied implicitly.
     try:
         array = np.asarray(curve)
     except (TypeError, ValueError) as error:
@@ -57,14 +78,17 @@ def as_array(curve: Any) -> np.ndarray:
 def checked_arrays(
     curves: Iterable[Any], engine: Engine, noun: str = "curve", must_move: bool = True
 ) -> list[np.ndarray]:
-    """The curves as `as_array` gives them, or one error that names every curve with a fault."""
+    """The curves as `as_array` gives them, or one error that names every curve with a fault.
+
+    Those that lie on the engine's GPU stay there.
+    """
     if isinstance(curves, str | bytes | dict) or not isinstance(curves, Iterable):
         raise InputError(f"expected a list of (points, width) arrays, not {type(curves).__name__}")
     arrays: dict[int, np.ndarray] = {}
     problems: dict[int, str] = {}
     for index, curve in enumerate(curves):
         try:
-            arrays[index] = as_array(curve)
+            arrays[index] = _in_place(curve, engine) or as_array(curve)
         except InputError as error:
             problems[index] = str(error)
     for index, fault in zip(arrays, engine.faults(list(arrays.values())).tolist(), strict=True):

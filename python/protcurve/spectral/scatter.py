@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import Engine, open_engine
+from ..backend import Engine, load_eigensolver, open_engine
 from ..blas import blas_threads
 from ..machine import require_memory
 from .sample import Sample
@@ -31,8 +31,10 @@ Signs = Callable[[int], NDArray[np.int8]]
 def spectral_engine(width: int, device: str, threads: int | None) -> Iterator[Engine]:
     """An engine, with BLAS held to one thread, since the kernels call it from several."""
     require_memory(8 * MATRICES_HELD * width**2, f"A spectrum of width {width:,}", "Use fewer coordinates.")
+    engine = open_engine(device, threads)
+    load_eigensolver(device)
     with blas_threads(1):
-        yield open_engine(device, threads)
+        yield engine
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,7 @@ class Views:
             )
             if not np.isfinite(self._norms[clusters]).all():
                 raise sample.fault()
+            # One by one, so that the sums do not depend on where batches end.
             for view_weights, cluster_sum in zip(weights[clusters], cluster_sums, strict=True):
                 sums[: len(view_weights)] += view_weights[:, None] * cluster_sum
         totals = [*(sample.cluster_weights @ weights), *[sample.cluster_weights.sum()] * len(flips)]

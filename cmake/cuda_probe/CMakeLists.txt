@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.24)
+project(cuda_probe LANGUAGES CXX)
+include(../cuda_language.cmake)
+add_library(probe MODULE probe.cu)
+target_include_directories(probe PRIVATE ../../csrc)
+use_cuda(probe)

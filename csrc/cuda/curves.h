@@ -1,0 +1,45 @@
+// Curves in the GPU's memory, and what one pass over their values tells.
+#pragma once
+
+#include <tuple>
+
+#include "core/curves.h"
+#include "cuda/gpu.h"
+
+namespace protcurve::cuda {
+
+// Stands in for `compare`, which would read the values again for every pair. It is a total order by length,
+// width and a 128-bit hash of the values.
+struct Identity {
+  Index points, width;
+  std::uint64_t hash[2];
+
+  auto key() const { return std::tie(points, width, hash[0], hash[1]); }
+  bool operator<(const Identity& other) const { return key() < other.key(); }
+  bool operator==(const Identity& other) const { return key() == other.key(); }
+};
+
+struct Survey {
+  Identity identity;
+  // A power of two that brings the largest magnitude near 2^40, as far as the curve's type can hold it.
+  double scale;
+  Fault fault;
+};
+
+// Some curves: copied from the host, or where they lie if that is the GPU.
+struct DeviceCurves {
+  DeviceCurves(Gpu& gpu, Curves given);
+
+  Curves views;
+  Memory copies;
+};
+
+inline Index bytes_of(const Curve& curve) { return curve.points * curve.width * (curve.is_double ? 8 : 4); }
+
+inline Curves slice(const Curves& curves, Range range) {
+  return {curves.begin() + range.begin, curves.begin() + range.end};
+}
+
+std::vector<Survey> survey(Gpu& gpu, const DeviceCurves& curves);
+
+}  // namespace protcurve::cuda

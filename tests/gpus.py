@@ -1,0 +1,101 @@
+"""The GPUs that tests can use: a real one, or the emulation in tests/gpu/emulator."""
+
+import ctypes
+import importlib.util
+from functools import cache
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from protcurve import backend
+from protcurve.errors import DeviceError
+
+EMULATOR = Path(__file__).parent / "gpu" / "emulator" / f"emulated{EXTENSION_SUFFIXES[0]}"
+
+
+class Settings(ctypes.Structure):
+    """See emulator.h."""
+
+    _fields_ = [
+        (name, ctypes.c_int64)
+        for name in (
+            "memory_bytes",
+            "shared_bytes",
+            "checks",
+            "reversed",
+            "calls_until_failure",
+            "allocated_bytes",
+            "managed_allocations",
+        )
+    ]
+
+
+def present_or_skip():
+    try:
+        backend.open_engine("cuda", 1)
+    except DeviceError as error:
+        pytest.skip(f"no GPU: {error}")
+    return "cuda"
+
+
+@cache
+def _load_emulator():
+    spec = importlib.util.spec_from_file_location("emulated", EMULATOR)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module, ctypes.CDLL(str(EMULATOR))
+
+
+def use_emulator(monkeypatch):
+    """Makes device="cuda" the emulator, and returns its settings. Change them through `monkeypatch`."""
+    if not EMULATOR.exists():
+        pytest.skip("the GPU emulator is not built; see docs/gpu.md")
+    module, library = _load_emulator()
+    monkeypatch.setattr(backend, "_cuda_module", lambda: module)
+    monkeypatch.setattr("protcurve.spectral.scatter.load_eigensolver", lambda device: None)
+    return Settings.in_dll(library, "emulator_settings")
+
+
+class DlTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("dimensions", ctypes.c_int32),
+        ("type", ctypes.c_uint8 * 2),
+        ("lanes", ctypes.c_uint16),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+
+class EmulatedArray:
+    """Stands for a CuPy array. NumPy makes its DLPack capsule, which is then pointed at the emulated GPU."""
+
+    def __init__(self, values):
+        self.values, self.copies = values, 0
+        self.library = _load_emulator()[1]
+        self.library.emulator_upload.restype = ctypes.c_void_p
+        self.address = self.library.emulator_upload(ctypes.c_void_p(values.ctypes.data), values.nbytes)
+
+    def __del__(self):
+        self.library.emulator_free(ctypes.c_void_p(self.address))
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, stream):
+        assert stream == 1
+        capsule = self.values.__dlpack__()
+        pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = DlTensor.from_address(
+            pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        )
+        tensor.data, tensor.device[0] = self.address, 2
+        return capsule
+
+    def get(self):
+        self.copies += 1
+        return np.array(self.values)
