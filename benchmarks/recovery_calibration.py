@@ -232,18 +232,20 @@ def planning(name: str, split: Split, pilots: int) -> Iterator[Check]:
     yield Check(name, np.mean(realised), TARGET - 0.05, TARGET + 0.05)
 
 
+def mutated(sequence: str, random: np.random.Generator, letters: np.ndarray) -> str:
+    """5% of the residues are each replaced by a different one, drawn from `letters`."""
+    residues = np.array(list(sequence))
+    for site in random.choice(len(residues), round(0.05 * len(residues)), replace=False):
+        residues[site] = random.choice(letters[letters != residues[site]])
+    return "".join(residues)
+
+
 def duplication(domains: list[Domain], model: str, layer: int) -> Iterator[Check]:
-    """Add nine copies of each domain with 5% of the residues mutated, and cluster them all anew."""
+    """Add nine mutated copies of each domain, of like composition, and cluster them all anew."""
     random = np.random.default_rng(3)
     originals = [domain.protein.sequence for domain in domains]
-    sequences = list(originals)
-    for sequence in originals * 9:
-        letters = np.array(list(sequence))
-        sites = random.choice(len(letters), round(0.05 * len(letters)), replace=False)
-        letters[sites] = [
-            random.choice(sorted(set("ACDEFGHIKLMNPQRSTVWY") - {old})) for old in letters[sites]
-        ]
-        sequences.append("".join(letters))
+    letters = np.array(list("".join(originals)))
+    sequences = originals + [mutated(sequence, random, letters) for sequence in originals * 9]
     curves = list(pc.embed(sequences, model, layers=[layer])[layer])
     yield from exact_copies(curves[: len(originals)])
     before = pc.spectrum(curves[: len(originals)], pc.cluster_sequences(originals)).n_effective

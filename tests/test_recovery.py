@@ -110,7 +110,7 @@ def test_plan_spends_a_budget_on_the_cheaper_of_two_equal_runs(run, command, tmp
         (["--weight", "charge=1"], "give a budget too"),
         (["--budget", 9, "--weight", "charge"], "such as charge=2"),
         (["--budget", 9, "--cost", "other=1"], "neither a run's folder nor its model"),
-        (["absent"], "absent is not a folder"),
+        (["absent"], "absent has no run.json"),
     ],
 )
 def test_plan_refuses_bad_input(run, command, arguments, message):

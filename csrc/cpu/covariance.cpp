@@ -13,6 +13,7 @@ constexpr Index kSide = 48;  // Whole register tiles on every instruction set.
 constexpr Index kArea = kSide * kSide;
 constexpr Index kPieceRows = 256;  // The longest float32 sum.
 constexpr Index kGroup = 8;        // Clusters added to a view between loading and storing it.
+constexpr Index kLine = kCacheLine / sizeof(float);
 constexpr int kDoubles = kLanes<double>;
 
 // Consecutive rows of one curve, and where they lie among the rows of the batch.
@@ -27,20 +28,40 @@ struct Term {
   double row_factors[kSide], column_factors[kSide];
 };
 
+template <int Columns>
+__attribute__((noinline)) void widen_and_add(const float* tile, double* target) {
+  for (int i = 0; i < kTileRows; ++i, tile += Columns, target += kSide) {
+    PROTCURVE_UNROLL
+    for (int j = 0; j < Columns; j += kDoubles)
+      store(target + j, load(target + j) + load_as<double>(tile + j));
+  }
+}
+
+// Adds one register tile of left' right to `target`, and fetches `depth` cache lines from `ahead` meanwhile.
+// Were this or the widening inlined, the compiler would spill the tile.
+template <int Vectors>
+__attribute__((noinline)) void add_tile(const float* left, const float* right, Index depth,
+                                        const float* ahead, double* target) {
+  constexpr int kColumns = Vectors * kLanes<float>;
+  Tile<float, kTileRows, Vectors> tile;
+  for (Index k = 0; k < depth; ++k) {
+    __builtin_prefetch(ahead + k * kLine, 0, 2);
+    tile.add({left + k * kSide, 1, kSide}, right + k * kSide, kSide, 1);
+  }
+  alignas(kCacheLine) float sums[kTileRows * kColumns];
+  tile.emit(0, 0, [&](Index i, Index j, Vector<float> vector) { store(sums + i * kColumns + j, vector); });
+  widen_and_add<kColumns>(sums, target);
+}
+
 // Adds left' right to the first `rows` rows of `block`; on the diagonal, only the lower triangle is whole.
+// A batch is larger than the cache, so the tiles take turns to fetch the panels' next rows.
 void add_product(const float* left, const float* right, Index depth, Index rows, double* block) {
+  Index turn = 0;
   for (Index row = 0; row < rows; row += kTileRows) {
     for_each_strip<float>(0, left == right ? row + kTileRows : kSide, [&](Index column, auto vectors) {
-      constexpr int kColumns = decltype(vectors)::value * kLanes<float>;
-      alignas(kCacheLine) float tile[kTileRows * kColumns];
-      tile_product<kTileRows, vectors, float>({left + row, 1, kSide}, right + column, kSide, depth, tile);
-      for (int i = 0; i < kTileRows; ++i) {
-        double* target = block + (row + i) * kSide + column;
-        PROTCURVE_UNROLL
-        for (int j = 0; j < kColumns; j += kDoubles) {
-          store(target + j, load(target + j) + load_as<double>(tile + i * kColumns + j));
-        }
-      }
+      const float* next_rows = (turn % 2 ? left : right) + depth * kSide;
+      const float* ahead = next_rows + depth * std::min(turn++ / 2 * kLine, kSide - kLine);
+      add_tile<vectors>(left + row, right + column, depth, ahead, block + row * kSide + column);
     });
   }
 }
@@ -99,7 +120,7 @@ class BlockedScatter final : public Scatter {
 
   void add(const ClusterBatch& batch, double* sums, double* norms) override {
     cut_into_pieces(batch);
-    panels_.reserve(round_up(width_, kSide) * rows_);
+    panels_.reserve(round_up(width_, kSide) * rows_ + kPieceRows * kSide);  // With room to fetch ahead.
     piece_sums_.zeros(Index(pieces_.size()) * width_);
     block_norms_.reserve(blocks() * batch.clusters);
     parallel_for(engine_, Index(pieces_.size()), [&](Index piece, int) { pack(piece); });

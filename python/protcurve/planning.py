@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import InputError
-from .report.folder import read_record
+from .report.folder import RECORD, read_record
 from .study.recovery_plan import Cost, Row, Run, Selection, allocations, forecasts
 from .study.recovery_tables import read_pilot
 
@@ -33,8 +33,8 @@ class Plan:
 
 
 def _read_run(folder: Path) -> Run:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder; give the output folder of protcurve recover")
+    if not (folder / RECORD).is_file():
+        raise InputError(f"{folder} has no {RECORD}; give the output folder of protcurve recover")
     record = read_record(folder, "recover")
     if not record["finished"]:
         raise InputError(f"the run in {folder} did not finish; repeat its protcurve recover")

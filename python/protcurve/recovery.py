@@ -1,6 +1,7 @@
 """The recovery method in one call: cluster, embed, measure every layer and context, and write the report."""
 
 import os
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from .backend import open_engine
 from .embedding.embed import embed, model_info
 from .embedding.names import DEFAULT_MODEL
 from .embedding.sequences import Proteins, as_proteins
+from .embedding.shard import digest
 from .errors import InputError, whole_number
 from .io.clusters import Clusters, cluster_numbers
 from .io.protein import Protein
@@ -93,15 +95,17 @@ def recover(
     if not masks:
         raise InputError(f"there are too few clusters for an answer. {notes[-1]}")
     with watch.stage("embed"):
-        runtime: dict[str, Any] = {"cache": cache, "dtype": dtype, "device": device, "threads": threads}
         embeddings = embed(
             items,
             model,
             layers=layers,
             masked=masked,
+            cache=cache,
+            dtype=dtype,
             trust_remote_code=trust_remote_code,
+            device=device,
+            threads=threads,
             progress=progress,
-            **runtime,
         )
     if embeddings.windowed:
         notes.append(
@@ -114,21 +118,24 @@ def recover(
     if folder:
         tables = recovery_tables(recovery)
         page = recovery_page(recovery, tables)
-        choices = {"layers": recovery.layers, "contexts": recovery.contexts, "features": list(labels)}
-        choices_made = {
-            "clustering": clustering,
-            "masked": recovery.masked,
-            "dimension": dimension,
-            "seed": seed,
-        }
         folder.write(
             page,
             tables,
             models=[{"name": embeddings.model, "revision": embeddings.revision, "width": embeddings.width}],
-            options={**choices, **choices_made, **runtime},
-            inputs=_describe(recovery),
+            options={
+                "layers": recovery.layers,
+                "contexts": recovery.contexts,
+                "features": list(labels),
+                "clustering": clustering,
+                "masked": recovery.masked,
+                "dimension": dimension,
+                "seed": seed,
+                "dtype": dtype,
+            },
+            inputs=_describe(recovery, labels),
             seconds=watch.seconds,
             progress=progress,
+            machine={"device": device, "threads": threads},
             findings=page.findings,
             notes=notes,
         )
@@ -197,12 +204,16 @@ def _cluster(
     return numbers, made
 
 
-def _describe(recovery: Recovery) -> dict[str, Any]:
+def _describe(recovery: Recovery, labels: Mapping[str, list[np.ndarray]]) -> dict[str, Any]:
     proteins = recovery.proteins
+    arrays = [recovery.clusters, *map(np.concatenate, labels.values())]
+    arrays += [protein.coords for protein in proteins if protein.coords is not None]
+    sequences = ((protein.id, protein.full_sequence or protein.sequence) for protein in proteins)
     return {
         "proteins": len(proteins),
         "residues": sum(len(protein.sequence) for protein in proteins),
         "structures": sum(protein.coords is not None for protein in proteins),
         "clusters": recovery.cluster_count,
+        "digest": digest(*sequences, *(zlib.crc32(np.asarray(array).tobytes()) for array in arrays)).hex(),
         "sources": list(dict.fromkeys(protein.source for protein in proteins if protein.source)),
     }

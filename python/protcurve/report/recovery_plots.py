@@ -25,7 +25,7 @@ def draw_spectrum(axes: Axes, spectrum: Spectrum) -> None:
     right = max(values[0], spectrum.edge, spectrum.upper_limit) * 1.3
     axes.hist(
         np.maximum(values, left),
-        np.geomspace(left, right, BINS + 1),
+        np.geomspace(left, right, BINS + 1).tolist(),
         histtype="stepfilled",
         color=SKY,
         label="eigenvalues",
@@ -40,7 +40,7 @@ def draw_spectrum(axes: Axes, spectrum: Spectrum) -> None:
     axes.axvline(spectrum.lower_limit, color=ORANGE, linestyle="--", label="lower limit")
     axes.axvline(spectrum.upper_limit, color=VERMILION, label="upper limit")
     spikes = values[: spectrum.supercritical]
-    marks = {"transform": axes.get_xaxis_transform(), "color": BLUE, "markersize": 7}
+    marks: dict = {"transform": axes.get_xaxis_transform(), "color": BLUE, "markersize": 7}
     axes.plot(spikes, np.full(len(spikes), 0.2), "|", label=f"supercritical ({len(spikes)})", **marks)
     axes.set(xscale="log", xlim=(left, right), xlabel="eigenvalue", ylabel="components")
     axes.yaxis.set_major_locator(whole_ticks())

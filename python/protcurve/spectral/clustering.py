@@ -35,6 +35,7 @@ CHANCE_HITS_PER_SEQUENCE = 0.05
 NEAR_COPY_SCORE_PER_RESIDUE = 3.5
 """A peptide is too short for any score to be significant, but one this high is still a near copy."""
 ALIGNER = pyopal.Aligner("BLOSUM62", gap_open=GAP_OPEN, gap_extend=GAP_EXTEND)
+# Lambda is the largest scale at which the mean of exp(scale * score) is at most 1. These scales are tried.
 FACTORS = np.linspace(0.5, 1, 51)
 ODDS = np.exp(np.multiply.outer(UNGAPPED_LAMBDA * FACTORS, np.array(ALIGNER.scoring_matrix)))
 STAGE = "Clustering sequences"
@@ -124,7 +125,7 @@ def _composition_factor(first: str, second: str) -> float:
         / len(text)
         for text in (first, second)
     )
-    return float(FACTORS[max(0, np.count_nonzero(ODDS @ second_shares @ first_shares <= 1) - 1)])
+    return float(FACTORS[ODDS @ second_shares @ first_shares <= 1].max(initial=FACTORS[0]))
 
 
 def _link_by_alignment(by_length: list[str], rule: Rule, threads: int, progress: Progress) -> list[int]:

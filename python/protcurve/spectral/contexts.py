@@ -54,14 +54,14 @@ def structural_contexts(coords: ArrayLike) -> dict[str, NDArray[np.bool_]]:
     trace = np.asarray(coords, dtype=np.float64)
     if trace.ndim != 2 or trace.shape[1] != 3 or not np.isfinite(trace).all():
         raise InputError("contexts need finite C-alpha coordinates, of shape (residues, 3)")
-    masks = {name: np.zeros(len(trace), dtype=bool) for name in SHAPES}
+    masks: dict[str, np.ndarray] = {name: np.zeros(len(trace), dtype=bool) for name in SHAPES}
     if len(trace) >= WINDOW:
         centres = slice(WINDOW // 2, -(WINDOW // 2))
         unbroken = _throughout_windows(trace, 1, 0, LONGEST_BONDED_STEP)
         helix, strand = _matches(trace, *HELIX), _matches(trace, *STRAND)
         for name, found in zip(SHAPES, (helix, strand, ~helix & ~strand), strict=True):
             masks[name][centres] = found & unbroken
-    neighbours = KDTree(trace).query_ball_point(trace, BURIAL_RADIUS, return_length=True) - 1
+    neighbours = np.asarray(KDTree(trace).query_ball_point(trace, BURIAL_RADIUS, return_length=True)) - 1
     masks["buried"] = neighbours >= BURIAL_NEIGHBOURS
     masks["exposed"] = ~masks["buried"]
     masks |= {f"{burial}-{shape}": masks[burial] & masks[shape] for shape in SHAPES for burial in BURIALS}

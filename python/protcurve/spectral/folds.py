@@ -60,7 +60,7 @@ class Folds:
         self._fold_of = np.random.default_rng([seed, FOLD_STREAM]).permutation(sample.clusters) % self.count
         inside = self._fold_of[:, None] == np.arange(self.count)
         weights = np.column_stack([np.ones(sample.clusters), inside])
-        views = Views(engine, sample, sample.rough_units, weights)
+        views = iter(Views(engine, sample, sample.rough_units, weights))
         total = next(views)
         scale = sample.rough_units[1]
         self.centres: list[np.ndarray] = []

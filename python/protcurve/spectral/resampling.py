@@ -87,7 +87,7 @@ def split_half_overlaps(
     bases = (vectors[:, : rank(values)] for values, vectors in eigensolve(engine, correlations(), np.float32))
     squared_cosines = np.zeros((width, width))
     for first, second in zip(bases, bases, strict=True):
-        cosines = first.T.copy() @ second.T.copy().T
+        cosines = np.ascontiguousarray(first.T) @ np.asfortranarray(second)
         squared_cosines[: len(cosines), : cosines.shape[1]] += cosines**2
     squared_cosines /= HALVINGS
     sizes = np.arange(1, width + 1)

@@ -92,7 +92,7 @@ def _batches(sample: Sample) -> Iterator[tuple[list[int], list[np.ndarray]]]:
 
 
 class Views:
-    """An iterator of Moments: one for each column of `weights`, (clusters, views), then one for each flip.
+    """An iterable of Moments: one for each column of `weights`, (clusters, views), then one for each flip.
 
     A flip has every cluster at weight 1, with its coordinates multiplied by that cluster's `signs`; its sums
     are left at zero. As many views as fit WORKING_BYTES come from one pass over the rows.
@@ -110,13 +110,6 @@ class Views:
         self._engine, self._sample, self._units = engine, sample, units
         self._weights, self._flips, self._signs = weights, flips, signs
         self._norms = np.zeros(sample.clusters)
-        self._moments = self._passes()
-
-    def __iter__(self) -> "Views":
-        return self
-
-    def __next__(self) -> Moments:
-        return next(self._moments)
 
     def cluster_norms(self) -> NDArray[np.float64]:
         """The squared Frobenius norm of each cluster's weighted products, once a view has been taken."""
@@ -127,7 +120,7 @@ class Views:
             norms[cluster] = np.vdot(alone.products, alone.products)
         return norms
 
-    def _passes(self) -> Iterator[Moments]:
+    def __iter__(self) -> Iterator[Moments]:
         weighted = self._weights.shape[1]
         at_once = max(1, WORKING_BYTES // (4 * self._sample.width**2))
         for first in range(0, weighted + self._flips, at_once):
@@ -162,7 +155,7 @@ class Views:
 
 
 def total_moments(engine: Engine, sample: Sample, units: Units) -> Moments:
-    return next(Views(engine, sample, units, np.ones((sample.clusters, 1))))
+    return next(iter(Views(engine, sample, units, np.ones((sample.clusters, 1)))))
 
 
 def eigensolve(

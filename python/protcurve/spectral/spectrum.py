@@ -111,12 +111,13 @@ def measure_spectrum(engine: Engine, sample: Sample, seed: int) -> Spectrum:
     views = Views(
         engine, sample, standard, weights, resampling.NULLS, resampling.random_signs(seed, len(shift))
     )
-    total, by_share = next(views), next(views)
+    moments = iter(views)
+    total, by_share = next(moments), next(moments)
     n_effective = resampling.effective_n(total, by_share, shares, views.cluster_norms())
-    halves = islice(views, resampling.HALVINGS)
+    halves = islice(moments, resampling.HALVINGS)
     overlap, subspace_overlap = resampling.split_half_overlaps(engine, total, halves, varying)
     # The margin keeps rounding from deciding a tie, as when there is one coordinate and no sign matters.
-    upper_limit = resampling.largest_eigenvalue(engine, (null.products for null in views)) / total.weight
+    upper_limit = resampling.largest_eigenvalue(engine, (null.products for null in moments)) / total.weight
     upper_limit *= 1 + 1e-5
 
     [(eigenvalues, directions)] = eigensolve(engine, [resampling.only_varying(total.correlation, varying)])
