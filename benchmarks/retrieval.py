@@ -148,7 +148,7 @@ def searched(domains: Domains, layer: pc.Layer, queries: np.ndarray, threads: in
 
 def held_out(arguments: argparse.Namespace) -> None:
     domains = Domains.scop40(arguments.data)
-    queries = scop40_queries(domains, arguments.data)[TUNING_QUERIES:][: arguments.queries or 600]
+    queries = scop40_queries(domains, arguments.data)[TUNING_QUERIES:][: arguments.queries or 1000]
     number = pc.search_layer(pc.model_info(arguments.model).layers)
     layer = pc.embed(domains.proteins, arguments.model, layers=[number], threads=arguments.threads)[number]
     rankings = {"default search": searched(domains, layer, queries, arguments.threads)}
@@ -170,7 +170,7 @@ def main() -> None:
     parser.add_argument("part", choices=["layers", "scop40"])
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds corpus/")
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--queries", type=int, help="default: 150 for layers, 600 for scop40")
+    parser.add_argument("--queries", type=int, help="default: 150 for layers, 1000 for scop40")
     parser.add_argument("--layers", type=int, nargs="+", help="default: all")
     parser.add_argument("--metrics", nargs="+", default=["elastic", "rotation", "fixed"])
     parser.add_argument("--related-only", action="store_true", help="fewer targets, for a large model")
