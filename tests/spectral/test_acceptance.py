@@ -5,6 +5,7 @@ import pytest
 from benchmarks import recovery_calibration as real
 from benchmarks import recovery_simulations as simulated
 
+import protcurve as pc
 import spectral_reference as reference
 
 MODEL, LAYER = "facebook/esm2_t6_8M_UR50D", 6
@@ -26,6 +27,20 @@ def test_noise():
 
 def test_exact_copies():
     assert_hold(simulated.exact_copies(reference.clustered_curves(0, width=60, lengths=(10, 300))[0]))
+
+
+def test_mutated_copies():
+    random = np.random.default_rng(0)
+    clusters, length, width = shape = (40, 100, 30)
+    shared = 0.6 * random.normal(size=(clusters, 1, width))
+    originals = shared + random.normal(size=shape)
+    copies = [originals]
+    for _ in range(9):
+        sites = random.random((clusters, length, 1)) < 0.05
+        copies.append(np.where(sites, shared + random.normal(size=shape), originals))
+    curves, before = np.concatenate(copies), pc.spectrum(originals).n_effective
+    assert pc.spectrum(curves, list(range(clusters)) * 10).n_effective == pytest.approx(before, rel=0.1)
+    assert pc.spectrum(curves).n_effective > 9 * before
 
 
 def test_labels():
@@ -65,9 +80,3 @@ def test_real_calibration(short_domains):
     errors = real.calibration_errors(split, "all", draws=2, sizes=(10, 20))
     assert np.abs(errors["subspace"]).mean() < 0.07 < np.abs(errors["model"]).mean()
     assert np.abs(errors["feature"]).mean() < 0.04
-
-
-def test_mutated_copies(short_domains):
-    assert_hold(
-        real.duplication([family[0] for family in real.superfamilies(short_domains)[:10]], MODEL, LAYER)
-    )

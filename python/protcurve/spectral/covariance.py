@@ -13,6 +13,9 @@ from ..machine import thread_count
 from .sample import make_sample
 from .scatter import eigensolve, spectral_engine, total_moments
 
+WIDTH_PER_SOLVER_THREAD = 512
+"""A narrower eigensolve gains nothing from threads, which then spin for a while after it."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Covariance:
@@ -62,6 +65,6 @@ def covariance(
         shift, scale = sample.rough_units
         moments = total_moments(engine, sample, (shift, scale))
         matrix = moments.covariance / np.outer(scale, scale)
-        with blas_threads(thread_count(threads)):
+        with blas_threads(min(thread_count(threads), 1 + sample.width // WIDTH_PER_SOLVER_THREAD)):
             [(values, vectors)] = eigensolve(engine, [matrix])
     return Covariance(shift + moments.mean / scale, matrix, np.maximum(values, 0), signed_alike(vectors))

@@ -14,6 +14,7 @@ from ..machine import require_memory
 from .sample import Sample
 
 BATCH_ROWS = 8192
+BATCH_ROWS_PER_VIEW = 1024
 BATCH_CLUSTERS = 512
 WORKING_BYTES = 2**29
 """About how much the matrices of one pass over the rows, or of one batch of eigensolves, may take."""
@@ -73,15 +74,15 @@ class Moments:
         return matrix
 
 
-def _batches(sample: Sample) -> Iterator[tuple[list[int], list[np.ndarray]]]:
-    """Arrays of rows with the cluster of each. Only a cluster larger than a batch is ever divided."""
+def _batches(sample: Sample, enough: int) -> Iterator[tuple[list[int], list[np.ndarray]]]:
+    """`enough` rows at a time, with each array's cluster. Only a cluster past BATCH_ROWS is divided."""
     owners: list[int] = []
     arrays: list[np.ndarray] = []
     rows = 0
     for cluster, cluster_rows in enumerate(sample.cluster_rows.tolist()):
         for _, curve in sample.curves_of(cluster):
             for start in range(0, len(curve), BATCH_ROWS):
-                full = rows >= BATCH_ROWS or (rows and cluster - owners[0] >= BATCH_CLUSTERS)
+                full = rows >= enough or (rows and cluster - owners[0] >= BATCH_CLUSTERS)
                 if full and (cluster != owners[-1] or cluster_rows > BATCH_ROWS):
                     yield owners, arrays
                     owners, arrays, rows = [], [], 0
@@ -131,7 +132,10 @@ class Views:
         sample = self._sample
         scatter = self._engine.scatter(*self._units, weights.shape[1], len(flips))
         sums = np.zeros((weights.shape[1] + len(flips), sample.width))
-        for owners, arrays in _batches(sample):
+        # A small batch stays in a CPU's cache, but every batch reads and writes all the views.
+        on_gpu = hasattr(self._engine, "borrow")
+        enough = BATCH_ROWS if on_gpu else min(BATCH_ROWS, BATCH_ROWS_PER_VIEW * len(sums))
+        for owners, arrays in _batches(sample, enough):
             clusters, starts = np.unique(owners, return_index=True)
             signs = np.empty((len(clusters), len(flips), sample.width), dtype=np.int8)
             if flips and self._signs:
