@@ -55,7 +55,10 @@ class Tridiagonalizer {
   __device__ Tridiagonalizer(Triangle matrix, int size, const ReductionPlan& plan)
       : far_(matrix), size_(size), stride_(plan.padded), resident_(plan.resident_groups) {
     v_ = reinterpret_cast<float*>(dynamic_shared());
-    w_ = v_ + stride_, u_ = w_ + stride_, x_ = u_ + stride_, product_ = x_ + stride_,
+    w_ = v_ + stride_;
+    u_ = w_ + stride_;
+    x_ = u_ + stride_;
+    product_ = x_ + stride_;
     partial_ = product_ + stride_;
     near_.data = reinterpret_cast<Four<float>*>(v_ + plan.vector_floats());
   }
@@ -183,6 +186,7 @@ class Tridiagonalizer {
 
   Triangle near_, far_;
   int size_, stride_, resident_;
+  // The last reflection, the next one and the row that it comes from, A u, and each warp's part of that.
   float *v_, *w_, *u_, *x_, *product_, *partial_;
 };
 
