@@ -119,7 +119,7 @@ def analyze(
         with watch.stage("cluster"):
             clusters = cluster_sequences(items, threads=threads, progress=progress)
     plan = Plan(items, Cohort.of(items, clusters), settings)
-    measurements = Measurements(folder and folder.path / STEPS_FOLDER)
+    measurements = Measurements(folder.path / STEPS_FOLDER if folder else None)
     with connect(scheduler) as client:
         with watch.stage("embed"):
             shared: dict[str, Any] = {

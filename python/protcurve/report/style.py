@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import Locator, LogFormatter, MaxNLocator
 
 # The Okabe-Ito palette, which stays distinct under the common kinds of colour blindness.
@@ -32,7 +33,7 @@ _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "protcurve",
     "font.size": 10,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -117,7 +118,7 @@ def _legend_entry(label: str) -> str:
 def _add_legend(figure: Figure, axes: Axes) -> None:
     """Put the legend under the panel, where it hides no data, and make the figure that much taller."""
     # Matplotlib skips every label that starts with "_", as a class name may. Skip only its own defaults.
-    artists = [*axes.lines, *axes.collections, *axes.patches, *axes.containers]
+    artists: list[Any] = [*axes.lines, *axes.collections, *axes.patches, *axes.containers]
     labelled = [artist for artist in artists if not _DEFAULT_LABEL.fullmatch(artist.get_label() or "")]
     if not labelled:
         return

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -61,6 +60,6 @@ def check_settings(settings: Settings, device: str, threads: int | None) -> None
     """The kernels know best which options they take, so let them try these on one tiny protein."""
     curves = [np.eye(3)]
     cohort = Cohort.of([Protein("trial", "AAA", curves[0])], None)
-    load = partial(list, curves)
+    load = curves.copy
     ShapeStep(load, cohort, settings).measure(device, threads, silent)
     FiltrationStep(load, cohort, settings, curves).measure(device, threads, silent)

@@ -1,6 +1,7 @@
 """What a study shows, in sentences computed from its tables. Each claim stands beside its control."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -165,7 +166,7 @@ def _fidelity_length(study: Study, model: str) -> Found:
 
 def _classes(study: Study, model: str) -> Found:
     layer = study.focus_layer(model)
-    comparisons = [("shape", "corrected_dimension", NOISE, {})]
+    comparisons: list[tuple[str, str, str, dict[str, Any]]] = [("shape", "corrected_dimension", NOISE, {})]
     if "fidelity" in study.tables:
         comparisons.insert(0, ("fidelity", "mean_moment", BARE_CHAIN, {"min_separation": 1}))
     for table, column, control, where in comparisons:

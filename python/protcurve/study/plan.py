@@ -70,7 +70,7 @@ class Plan:
         self.models[name] = _describe(own)
         tracks = {control: Track(name, control, own.depth) for control in (*variants, NOISE, BARE_CHAIN)}
         if self.cohort.structured.any():
-            structures, chains = partial(list, self._structures), partial(bare_chains, self.cohort.lengths)
+            structures, chains = self._structures.copy, partial(bare_chains, self.cohort.lengths)
             tracks[NO_CONTROL].shape[STRUCTURE] = self._shape(self._structures_key, structures, self.settings)
             tracks[BARE_CHAIN].filtration[None] = self._filtration(BARE_CHAIN, chains)
         for control, embeddings in variants.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..blas import blas_threads
 from ..geometry.curves import never_moves
 from ..geometry.filtration import filtrations
-from ..geometry.statistics import ShapeStatistics, shape_statistics
+from ..geometry.statistics import Center, Protocol, ShapeStatistics, shape_statistics
 from ..progress import Progress
 from .cohort import ALL, Cohort, Indices, Mask
 from .intervals import Floats
@@ -70,8 +70,8 @@ class ShapeStep:
                 continue
             shape = shape_statistics(
                 self.cohort.named(curves, members),
-                self.settings.protocol,
-                center=self.settings.center,
+                cast(Protocol, self.settings.protocol),
+                center=cast(Center, self.settings.center),
                 degree=self.settings.degree,
                 samples=samples,
                 components=COMPONENTS if name == ALL else 1,

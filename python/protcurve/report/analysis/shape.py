@@ -1,8 +1,11 @@
 """The figures of the shape statistics."""
 
 from functools import partial
+from typing import Any
 
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import LogNorm
 
 from ...study.result import Study
@@ -120,18 +123,19 @@ def _draw_ablations(axes: Axes, study: Study, model: str, column: str) -> None:
 def _draw_components(axes: Axes, study: Study, model: str, layer: int, by_class: bool) -> None:
     rows = study.select("proteins", model, layer=layer)
     many = len(rows) > MOST_VECTOR_POINTS
-    scatter = partial(
-        axes.scatter, "component_1", "component_2", s=9 if many else 26, linewidths=0, rasterized=many
-    )
+
+    def scatter(proteins: pd.DataFrame, **style: Any) -> PathCollection:
+        x, y = proteins["component_1"], proteins["component_2"]
+        return axes.scatter(x, y, s=9 if many else 26, linewidths=0, rasterized=many, **style)
+
     if by_class:
         others = rows[~rows["group"].isin(study.classes_shown)]
         if len(others):
-            scatter(data=others, color=GREY, marker=".", alpha=0.5, label="others")
+            scatter(others, color=GREY, marker=".", label="others")
         for index, group in enumerate(study.classes_shown):
-            scatter(data=rows[rows["group"] == group], label=group, alpha=0.8, **series_style(index))
+            scatter(rows[rows["group"] == group], label=group, alpha=0.8, **series_style(index))
     else:
-        points = scatter(
-            data=rows, c="length", norm=LogNorm(rows["length"].min(), rows["length"].max() + 1), label=""
-        )
+        lengths = rows["length"]
+        points = scatter(rows, c=lengths, norm=LogNorm(lengths.min(), lengths.max() + 1))
         axes.figure.colorbar(points, label="Residues")
     axes.set(xlabel="Tangent component 1", ylabel="Tangent component 2")
