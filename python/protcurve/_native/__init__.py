@@ -1,1 +1,1 @@
-"""The compiled backends: one module per instruction set, and one for CUDA. baseline.pyi describes them all."""
+"""The compiled backends, one per instruction set and one for CUDA. baseline.pyi describes them all."""

@@ -47,13 +47,12 @@ def groups(arrays: Sequence[np.ndarray], metric: str, sampling: Sampling) -> lis
     for index, array in enumerate(arrays):
         points, width = array.shape
         kinds[0 if metric == "elastic" else sampling.samples_for(points), width == 3].append(index)
-    return [
-        Group(np.array(ids, dtype=np.int64), [arrays[index] for index in ids], samples, is_3d)
-        for (samples, is_3d), indices in kinds.items()
-        for ids in _runs(
-            indices, [prepared_bytes(metric, *arrays[index].shape, samples) for index in indices]
-        )
-    ]
+    result = []
+    for (samples, is_3d), indices in kinds.items():
+        sizes = [prepared_bytes(metric, len(arrays[i]), arrays[i].shape[1], samples) for i in indices]
+        for ids in _runs(indices, sizes):
+            result.append(Group(np.array(ids, dtype=np.int64), [arrays[i] for i in ids], samples, is_3d))
+    return result
 
 
 def _runs(indices: list[int], sizes: list[int]) -> Iterator[list[int]]:
