@@ -34,9 +34,8 @@ def embed(
     model: options.Model = None,
     layers: options.Layers = None,
     masked: Annotated[bool, Option("--masked", help="Hide each residue from its own row.")] = False,
-    untrained: Annotated[
-        int | None, Option("--untrained", metavar="SEED", min=0, help="Use random weights, as a control.")
-    ] = None,
+    untrained: Annotated[bool, Option("--untrained", help="Use random weights, as a control.")] = False,
+    seed: options.Seed = 0,
     window: Annotated[
         int | None, Option("--window", help="The most residues seen at once. Default: as in training.")
     ] = None,
@@ -79,7 +78,7 @@ def embed(
             threads=threads,
             dtype=dtype,
             window=window,
-            untrained=untrained,
+            untrained=seed if untrained else None,
             trust_remote_code=trust_remote_code,
             shard=shard,
             scheduler=scheduler,

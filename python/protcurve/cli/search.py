@@ -92,6 +92,7 @@ def search(
     example: options.Example = False,
     labels: options.Labels = None,
     label_column: options.LabelColumn = None,
+    seed: options.Seed = 0,
     skip_invalid: options.SkipInvalid = False,
     cache: options.Cache = None,
     device: options.Device = "auto",
@@ -129,7 +130,7 @@ def search(
         number = search_layer(info.layers) if layer is None else info.check_layer(layer)
         width, compared = info.width, f"layer {number} of {info.name}"
         source = [layer_inputs(queries), layer_inputs(targets), info.revision, dtype]
-    measure = {"metric": choose_metric(metric, [width], shared_frame), "exhaustive": exhaustive}
+    measure = {"metric": choose_metric(metric, [width], shared_frame), "exhaustive": exhaustive, "seed": seed}
     job = fingerprint([*source, compared, repr([measure, k, no_self]), *(p.label for p in targets)])
 
     with connect(scheduler) as client, progress_bars(quiet) as progress:

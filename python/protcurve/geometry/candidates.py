@@ -27,7 +27,7 @@ def first_round(k: int) -> int:
     return CANDIDATES_PER_HIT * max(k, FEWEST_HITS)
 
 
-def principal_directions(targets: Collection, k: int) -> NDArray[np.float32] | None:
+def principal_directions(targets: Collection, k: int, seed: int) -> NDArray[np.float32] | None:
     """The few directions that hold most of the targets' steps, (width, count).
 
     None where a first pass would not pay: the targets are few, or their steps spread too evenly.
@@ -36,7 +36,7 @@ def principal_directions(targets: Collection, k: int) -> NDArray[np.float32] | N
     counts = [count for count in DIRECTION_COUNTS if 3 * count <= width <= WIDEST]
     if not counts or len(targets) < 5 * first_round(k):
         return None
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     chosen = rng.choice(len(targets), SAMPLED_CURVES, replace=False)
     steps = [_sample_steps(as_array(targets.take([index])[0]), rng) for index in chosen]
     sample = np.vstack(steps, dtype=np.float32)

@@ -67,6 +67,7 @@ def search(
     *,
     exhaustive: bool = False,
     shared_frame: bool = False,
+    seed: int = 0,
     scheduler: Scheduler = None,
     device: str = "auto",
     threads: int | None = None,
@@ -84,9 +85,10 @@ def search(
         exhaustive: Compare every pair exactly. Otherwise, among many targets, a cheap first pass chooses the
             candidates for "elastic". That can miss a hit, but reported distances are always exact.
         shared_frame: State that curves of width 3 are superposed, which "fixed" and "elastic" need.
+        seed: Chooses the sample of targets from which the first pass learns its directions.
         scheduler: A Dask address or client, whose workers see the same cache.
     """
-    k = whole_number("k", k, 1)
+    k, seed = whole_number("k", k, 1), whole_number("seed", seed, 0)
     cuda_index(device)
     engine = open_engine(device if scheduler is None else "cpu", threads)
     asked = Collection.checked(queries, engine, "query")
@@ -101,7 +103,7 @@ def search(
     require_memory(32 * k * len(asked), f"a table of {k * len(asked):,} hits", "Ask for a smaller k.")
 
     found = np.empty((len(asked), k), complex)
-    directions = principal_directions(known, k) if metric == "elastic" and not exhaustive else None
+    directions = principal_directions(known, k, seed) if metric == "elastic" and not exhaustive else None
     options = {"metric": metric, "shared_frame": shared_frame, "device": device}
     with connect(scheduler) as client:
         scanner = Scanner(

@@ -191,7 +191,10 @@ def open_archive(path: Path) -> Iterator[Archive]:
         with file:
             yield _archive(path, _hdf5_entries(path, file))
     elif suffix == ".npz":
-        with _load_numpy(path, partial(np.lib.npyio.NpzFile, path, allow_pickle=False)) as file:
+        with (
+            path.open("rb") as stream,
+            _load_numpy(path, partial(np.lib.npyio.NpzFile, stream, allow_pickle=False)) as file,
+        ):
             yield {label: partial(_npz_record, path, file, label) for label in file}
     else:
         root = path if path.is_dir() else path.parent
