@@ -25,10 +25,10 @@ def browser():
 @pytest.fixture(scope="module")
 def report(browser, tmp_path_factory):
     """A report with every kind of figure, moved away from the files that were written beside it."""
-    first, *others = toy_proteins(labels=(MARKUP_CLASS, "beta"))
+    first, *others = toy_proteins(16, labels=(MARKUP_CLASS, "beta"))
     output = tmp_path_factory.mktemp("study")
     options = QUICK | {"protocol": "published", "fractions": [0.1, 0.2], "shuffled": True, "ablations": True}
-    pc.analyze([replace(first, id=MARKUP_ID), *others], FoldingModel(), output=output, **options)
+    pc.analyze([replace(first, id=MARKUP_ID), *others], FoldingModel(depth=1), output=output, **options)
     return (output / "report.html").rename(tmp_path_factory.mktemp("alone") / "report.html")
 
 

@@ -27,7 +27,7 @@ def row(table, **equal):
 
 @pytest.fixture(scope="module")
 def study():
-    return analyze(fractions=[0.1, 0.25], shuffled=True, ablations=True)
+    return analyze(fractions=[0.1, 0.25], shuffled=True)
 
 
 @pytest.fixture
@@ -89,11 +89,7 @@ def test_two_equal_layers_are_not_called_stable():
 
 def test_controls_stand_apart_from_the_results(study):
     assert set(study.shape["layer"]) == {0, 1, 2, 3, "structure"}
-    ablations = {"degree 1", "degree 3", "500 samples", "1000 samples", "2000 samples"}
-    assert set(study.controls("shape")["control"]) == {"noise", "shuffled", *ablations}
-    linear = pc.shape_statistics([FoldingModel().rows(p.sequence, 3) for p in PROTEINS], degree=1, samples=60)
-    assert row(study.controls("shape"), control="degree 1", layer=3).radius == pytest.approx(linear.radius)
-
+    assert set(study.controls("shape")["control"]) == {"noise", "shuffled"}
     controls = study.controls("filtration")
     lines = [np.arange(len(p.sequence))[:, None] for p in PROTEINS]
     chain = study.select("filtration", "toy", "bare chain", group="all", min_separation=6)
@@ -103,6 +99,14 @@ def test_controls_stand_apart_from_the_results(study):
     # The toy model folds a shuffled sequence otherwise, so its far contacts are those of any chain.
     where = {"group": "all", "min_separation": 6, "layer": FAITHFUL_LAYER, "k": 4}
     assert row(controls, control="shuffled", **where).moment > 3 * row(study.filtration, **where).moment
+
+
+def test_ablations_repeat_the_whole_set_with_other_splines():
+    result = analyze(layers=3, ablations=True)
+    assert result.ablations == ["degree 1", "degree 3", "500 samples", "1000 samples", "2000 samples"]
+    linear = pc.shape_statistics([FoldingModel().rows(p.sequence, 3) for p in PROTEINS], degree=1, samples=60)
+    assert row(result.controls("shape"), control="degree 1").radius == pytest.approx(linear.radius)
+    assert row(result.controls("shape"), control="500 samples").samples == 500
 
 
 def test_the_seed_moves_intervals_and_noise_only():

@@ -178,8 +178,9 @@ def _classes(study: Study, model: str) -> Found:
         controls = study.select(table, model, control, **where).set_index("group")[column]
         doubt = "" if clearly_above(high, low, column) else " The difference is not clear."
         text = (
-            f"At layer {layer}, the {column.replace('_', ' ')} is lowest for “{low.name}”, "
-            f"{estimate(low, column)}, and highest for “{high.name}”, {estimate(high, column)}.{doubt} "
+            f"Of the {len(rows)} classes compared at layer {layer}, the {column.replace('_', ' ')} is lowest "
+            f"for “{low.name}”, {estimate(low, column)}, and highest "
+            f"for “{high.name}”, {estimate(high, column)}.{doubt} "
             f"Their {control} controls have {listed(number(controls[str(row.name)]) for row in (low, high))}."
         )
         yield f"Classes, by {table}", text

@@ -62,7 +62,8 @@ def class_plots(study: Study, model: str) -> list[Plot]:
         Plot(
             "dimension-by-class",
             "Dimension by class",
-            f"The dimension corrected for the number of proteins, so that classes compare. {controls}",
+            "The dimension corrected for the number of proteins, so that classes compare. In a small class "
+            f"it can be far off. {controls}",
             partial(draw, column="corrected_dimension"),
         ),
     ]
