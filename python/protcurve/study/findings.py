@@ -7,7 +7,18 @@ import pandas as pd
 
 from .cohort import ALL
 from .controls import BARE_CHAIN, NO_CONTROL, NOISE, SHUFFLED, UNTRAINED
-from .patterns import Row, ablation_changes, clearly_above, course, estimate, extreme, listed, number, valleys
+from .patterns import (
+    Row,
+    ablation_changes,
+    clearly_above,
+    course,
+    estimate,
+    extreme,
+    later_hump,
+    listed,
+    number,
+    valleys,
+)
 from .plan import STRUCTURE
 from .result import Finding, Study
 
@@ -114,6 +125,8 @@ def _dimension(study: Study, model: str) -> Found:
         (False, False): "",
     }[clearly_above(peak, first, column), clearly_above(peak, trough, column)]
     values = _at_layers([first, peak, trough, layers.iloc[-1]], column)
+    if (hump := later_hump(layers, column)) is not None:
+        values += f". It has a lower hump, {_at_layers([hump], column)}"
     yield "Dimension", f"The effective dimension {trend}is {values}.{_references(study, model, column)}"
 
 

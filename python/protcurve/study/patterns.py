@@ -24,6 +24,14 @@ def course(profile: pd.DataFrame, column: str) -> tuple[Row, Row, Row]:
     return profile.iloc[0], peak, extreme(profile[profile.index >= peak.name], column)
 
 
+def later_hump(profile: pd.DataFrame, column: str) -> Row | None:
+    """The highest layer after the peak that lies clearly above one between them and above a later one."""
+    after = profile[profile.index > extreme(profile, column, highest=True).name]
+    high = after[f"{column}_high"]
+    clear = after[after[f"{column}_low"] > np.maximum(high.cummin(), high[::-1].cummin()[::-1])]
+    return extreme(clear, column, highest=True) if len(clear) else None
+
+
 def valleys(rows: pd.DataFrame) -> list[int]:
     """The k at which the moment is lower than on either side."""
     moment = rows["moment"]

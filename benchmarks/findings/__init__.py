@@ -1,0 +1,1 @@
+"""Rebuilds docs/findings.md, which sets the paper's findings beside ours."""

@@ -1,0 +1,66 @@
+"""Rebuild docs/findings.md and its figures."""
+
+import argparse
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from protcurve.report.style import render
+
+from . import evidence
+from .figures import PAPER_MODEL, plots
+from .runs import CONTROL_MODEL, Runs, run_all
+
+HERE = Path(__file__).parent
+DOCS = HERE.parents[1] / "docs"
+
+
+def write_page(runs: Runs, paper: pd.DataFrame) -> None:
+    default = runs.studies["quotient"]
+    ours = runs.studies["published"][PAPER_MODEL].profile("shape", PAPER_MODEL).loc[paper.index]
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE), undefined=jinja2.StrictUndefined, keep_trailing_newline=True
+    )
+    page = templates.get_template("page.md.jinja").render(
+        sizes={model: study.size for model, study in default.items()},
+        sample_size=runs.controlled["quotient"].size,
+        control_model=CONTROL_MODEL,
+        correlation=ours["effective_dimension"].corr(paper["effective_dimension"]),
+        radius_gap=(ours["radius"] - paper["radius"]).abs().max(),
+        with_token=runs.controlled["published"].profile("shape", CONTROL_MODEL)["effective_dimension"],
+        without_token=runs.without_token,
+        component=pd.concat(
+            study.profile("shape", model)["length_correlation"] for model, study in default.items()
+        ),
+        expansion=evidence.by_protocol(runs, evidence.expansion),
+        expansion_controls=evidence.expansion_controls(runs),
+        radius=evidence.by_protocol(runs, evidence.radius),
+        valleys=evidence.valley_evidence(runs),
+        best=evidence.best_layers(runs),
+        fidelity_controls=evidence.fidelity_controls(runs),
+        class_fidelity=evidence.by_model(runs.by_class, evidence.class_fidelity),
+        class_shapes=evidence.by_model(runs.by_class, evidence.class_shapes),
+        ablations=evidence.ablations(runs),
+        length=evidence.by_model(default, evidence.length),
+    )
+    (DOCS / "findings.md").write_text(page, encoding="utf-8")
+    (DOCS / "figures").mkdir(exist_ok=True)
+    for plot in plots(runs, paper):
+        (DOCS / "figures" / f"findings-{plot.name}.svg").write_bytes(render(plot)["svg"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.findings", description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds corpus/")
+    parser.add_argument("--paper", type=Path, help="the paper's values; default: reference/ beside --data")
+    parser.add_argument("--work", type=Path, default=Path("build/findings"), help="for each study's output")
+    parser.add_argument("--threads", type=int)
+    arguments = parser.parse_args()
+    published = arguments.paper or arguments.data.parent / "reference" / "published.tsv"
+    paper = pd.read_csv(published, sep="\t", index_col="layer")
+    write_page(run_all(arguments.data / "corpus", arguments.work, arguments.threads), paper)
+
+
+if __name__ == "__main__":
+    main()
