@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -52,6 +53,14 @@ def device(request, monkeypatch):
         return gpus.present_or_skip()
     monkeypatch.setenv("PROTCURVE_SIMD", request.param)
     return "cpu"
+
+
+@pytest.fixture
+def interruptible():
+    """A job started in the background inherits an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

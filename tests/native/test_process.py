@@ -33,6 +33,7 @@ def everything():
 @pytest.mark.parametrize(
     ("metric", "width"), [("rotation", 3), ("rotation", 64), ("fixed", 256), ("elastic", 64)]
 )
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_stops_a_kernel_part_way(metric, width, threads):
     curves = clouds(50, 60, width) * (160 if width == 3 else 60)
     curves = [curve + np.float32(index) * curve[::-1] for index, curve in enumerate(curves)]

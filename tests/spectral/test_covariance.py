@@ -140,7 +140,9 @@ def test_memory_does_not_grow_with_the_rows(device):
         tracemalloc.stop()
         return size
 
-    assert peak(400) < 1.2 * peak(40)
+    # tracemalloc also sees other threads, such as Dask's, so the bound is a share of the rows that are added.
+    added_bytes = 760 * MadeOnDemand(1)[0].nbytes
+    assert peak(800) - peak(40) < 0.05 * added_bytes
 
 
 @pytest.mark.parametrize(
