@@ -3,6 +3,8 @@
 import math
 import os
 import shutil
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 import psutil
@@ -10,17 +12,24 @@ import psutil
 from .errors import InputError, whole_number
 
 MAX_THREADS = 1024
+MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
-def _cgroup_limits(name: str) -> list[list[str]]:
-    """The fields of the cgroup v2 file `name`, in each of this process's groups that sets a limit."""
-    membership = Path("/proc/self/cgroup")
-    if not membership.exists():
-        return []
-    group = Path(membership.read_text().splitlines()[-1].split(":", 2)[2].lstrip("/"))
-    files = [Path("/sys/fs/cgroup", folder, name) for folder in (group, *group.parents)]
-    limits = [file.read_text().split() for file in files if os.access(file, os.R_OK)]
-    return [fields for fields in limits if fields[0] != "max"]
+@cache
+def _cgroup_limits(*settings: tuple[str, ...]) -> list[list[int]]:
+    """The numbers of each setting, given by its files, in every cgroup above this process that sets it."""
+    limits = []
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
+        # Version 1 has a tree for each set of controllers, and version 2 one tree, which names none.
+        _, controllers, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for folder, names in product((group, *group.parents), settings):
+            files = [CGROUPS / controllers / folder / name for name in names]
+            if all(os.access(file, os.R_OK) for file in files):
+                fields = " ".join(file.read_text() for file in files).split()
+                if fields[0] not in ("max", "-1"):
+                    limits.append([int(field) for field in fields])
+    return limits
 
 
 def thread_count(threads: int | None = None) -> int:
@@ -28,7 +37,8 @@ def thread_count(threads: int | None = None) -> int:
     if threads is not None:
         return whole_number("threads", threads, 1, MAX_THREADS)
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    limits += [math.ceil(int(quota) / int(period)) for quota, period in _cgroup_limits("cpu.max")]
+    quotas = _cgroup_limits(("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us"))
+    limits += [math.ceil(quota / period) for quota, period in quotas]
     if (slurm := os.environ.get("SLURM_CPUS_PER_TASK", "")).isdigit():
         limits.append(int(slurm))
     return max(1, min(limits))
@@ -36,7 +46,8 @@ def thread_count(threads: int | None = None) -> int:
 
 def memory_limit() -> int:
     """The most bytes that this process can hold."""
-    limits = [psutil.virtual_memory().total, *(int(size) for (size,) in _cgroup_limits("memory.max"))]
+    limits = [psutil.virtual_memory().total]
+    limits += [size for (size,) in _cgroup_limits(("memory.max",), ("memory.limit_in_bytes",))]
     if hasattr(psutil, "RLIMIT_AS"):
         limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
     return min(limit for limit in limits if limit > 0)

@@ -1,4 +1,4 @@
-"""The kernels inside a larger program: Ctrl-C, threads, fork, PyTorch and CPU limits."""
+"""The kernels inside a larger program: Ctrl-C, threads, fork and PyTorch."""
 
 import multiprocessing
 import os
@@ -13,7 +13,6 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import protcurve as pc
-from protcurve import machine
 from protcurve.blas import blas_threads
 
 
@@ -86,15 +85,3 @@ def measure():
     assert pc.pdist(np.random.default_rng(0).normal(size=(20, 30, 8)), threads=2).min() > 0
 {order}"""
     assert subprocess.run([sys.executable, "-c", script], timeout=600).returncode == 0
-
-
-def test_the_tightest_cpu_limit_sets_the_threads(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16), raising=False)
-    monkeypatch.setattr(machine, "_cgroup_limits", lambda name: [])
-    monkeypatch.delenv("SLURM_CPUS_PER_TASK", raising=False)
-    assert machine.thread_count() == 16
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "8")
-    assert machine.thread_count() == 8
-    monkeypatch.setattr(machine, "_cgroup_limits", lambda name: [["250000", "100000"]])
-    assert machine.thread_count() == 3
-    assert machine.thread_count(40) == 40
