@@ -46,8 +46,8 @@ def _in_place(curve: Any, engine: Engine) -> Any:
     return view if view and view.shape[0] <= MAX_POINTS and view.shape[1] <= MAX_WIDTH else None
 
 
-def as_array(curve: Any) -> np.ndarray:
-    """One curve as a contiguous float32 or float64 matrix, copied only if it is not one already."""
+def real_matrix(curve: Any) -> np.ndarray:
+    """One curve as a matrix on the host, in whatever dtype and memory order it has."""
     if curve is None:
         raise InputError("is None; a protein read from FASTA has no coordinates")
     if hasattr(curve, "detach"):
@@ -68,6 +68,12 @@ def as_array(curve: Any) -> np.ndarray:
         raise InputError(
             f"has shape {array.shape}; the limit is {MAX_POINTS:,} points of width {MAX_WIDTH:,}"
         )
+    return array
+
+
+def as_array(curve: Any) -> np.ndarray:
+    """One curve as a contiguous float32 or float64 matrix, copied only if it is not one already."""
+    array = real_matrix(curve)
     if array.dtype in _KERNEL_TYPES and array.flags.c_contiguous and array.flags.aligned:
         return array
     return np.array(
@@ -102,7 +108,7 @@ def checked_arrays(
 
 def never_moves(curve: Any) -> bool:
     """Whether all the points of a curve are the same."""
-    array = as_array(curve)
+    array = real_matrix(curve)
     return bool((array[-1] == array[0]).all() and (array == array[0]).all())
 
 

@@ -13,7 +13,7 @@ from ..machine import thread_count
 from .sample import make_sample
 from .scatter import eigensolve, spectral_engine, total_moments
 
-WIDTH_PER_SOLVER_THREAD = 512
+WIDTH_PER_SOLVER_THREAD = 256
 """A narrower eigensolve gains nothing from threads, which then spin for a while after it."""
 
 
@@ -64,7 +64,11 @@ def covariance(
     with spectral_engine(sample.width, device, threads) as engine:
         shift, scale = sample.rough_units
         moments = total_moments(engine, sample, (shift, scale))
-        matrix = moments.covariance / np.outer(scale, scale)
+        matrix = moments.covariance
+        with np.errstate(all="ignore"):
+            matrix /= np.outer(scale, scale)
+        if not np.isfinite(matrix).all():
+            raise InputError("the values are so large that their covariance overflows float64")
         with blas_threads(min(thread_count(threads), 1 + sample.width // WIDTH_PER_SOLVER_THREAD)):
             [(values, vectors)] = eigensolve(engine, [matrix])
     return Covariance(shift + moments.mean / scale, matrix, np.maximum(values, 0), signed_alike(vectors))

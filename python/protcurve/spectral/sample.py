@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, raise_problems
-from ..geometry.curves import NamedCurves, as_array, curve_name
+from ..geometry.curves import NamedCurves, as_array, curve_name, real_matrix
 
 MAX_WIDTH = 16_384
 _ROWS_FOR_ROUGH_UNITS = 256
@@ -110,7 +110,8 @@ class Sample:
         """A shift and a scale, from a few rows, after which float32 products lose nothing to an offset."""
         step = -(-self.clusters // _CLUSTERS_FOR_ROUGH_UNITS)
         each = _ROWS_FOR_ROUGH_UNITS * step // self.clusters
-        firsts = (next(self.curves_of(cluster))[1] for cluster in range(0, self.clusters, step))
+        indices = (next(i for i in group if self.counts[i]) for group in self.members[::step])
+        firsts = (self.chosen(index, real_matrix(self.curves[index])) for index in indices)
         rows = np.concatenate([array[:: -(-len(array) // each)].astype(np.float64) for array in firsts])
         if not np.isfinite(rows).all():
             raise self.fault()
@@ -164,7 +165,7 @@ def make_sample(curves: Iterable[Any], clusters: Iterable[Hashable] | None = Non
     keys, problems, width = [], [], 0
     for index, curve in enumerate(curves):
         try:
-            array = as_array(curve)
+            array = real_matrix(curve)
             width = width or array.shape[1]
             if array.shape[1] != width:
                 raise InputError(f"has width {array.shape[1]}, but the curves before it have width {width}")

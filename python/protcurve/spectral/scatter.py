@@ -15,6 +15,7 @@ from .sample import Sample
 
 BATCH_ROWS = 8192
 BATCH_ROWS_PER_VIEW = 1024
+BATCH_VALUES = 2**19
 BATCH_CLUSTERS = 512
 WORKING_BYTES = 2**29
 """About how much the matrices of one pass over the rows, or of one batch of eigensolves, may take."""
@@ -134,7 +135,8 @@ class Views:
         sums = np.zeros((weights.shape[1] + len(flips), sample.width))
         # A small batch stays in a CPU's cache, but every batch reads and writes all the views.
         on_gpu = hasattr(self._engine, "borrow")
-        enough = BATCH_ROWS if on_gpu else min(BATCH_ROWS, BATCH_ROWS_PER_VIEW * len(sums))
+        on_cpu = max(BATCH_ROWS_PER_VIEW * len(sums), BATCH_VALUES // sample.width)
+        enough = BATCH_ROWS if on_gpu else min(BATCH_ROWS, on_cpu)
         for owners, arrays in _batches(sample, enough):
             clusters, starts = np.unique(owners, return_index=True)
             signs = np.empty((len(clusters), len(flips), sample.width), dtype=np.int8)
