@@ -1,3 +1,4 @@
+import gc
 import pickle
 from pathlib import Path
 
@@ -24,6 +25,16 @@ def test_rows_are_the_models_in_the_order_given(start_token):
         for i, sequence in enumerate([*SEQUENCES, SEQUENCES[0]]):
             assert_array_equal(embeddings[layer][i], model.states(sequence)[layer, int(start_token) :])
             assert_array_equal(embeddings.with_start_token(layer)[i], model.states(sequence)[layer])
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(collecting):
+    (gc.enable if collecting else gc.disable)()
+    try:
+        assert pc.embed(SEQUENCES, ToyModel()).computed
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()
 
 
 def test_a_layer_is_a_lazy_sequence():

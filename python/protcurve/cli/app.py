@@ -1,5 +1,7 @@
 """The entry point. Command modules import the library inside their functions, so that --help is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -51,6 +53,7 @@ def _global_options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # With torch loaded, the collections at exit would take over a second.
     try:
         app()
     except (InputError, DeviceError) as error:

@@ -1,17 +1,30 @@
 """Keeping torch and transformers safe in a process that has several threads, or that was forked."""
 
+import gc
 import os
 import sys
 import threading
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _loading = threading.RLock()
 _forked_with_torch = False
 
 
-def one_load_at_a_time() -> AbstractContextManager[bool]:
-    """While transformers loads a model, it changes torch's default dtype for the whole process."""
-    return _loading
+@contextmanager
+def one_load_at_a_time() -> Iterator[None]:
+    """While transformers loads a model, it changes torch's default dtype for the whole process.
+
+    The garbage collector rests meanwhile: it would go through every object of those imports many times.
+    """
+    with _loading:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def usable_threads(threads: int) -> int:
