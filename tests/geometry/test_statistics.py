@@ -62,10 +62,12 @@ def test_threads_do_not_change_a_bit(device, protocol):
     assert np.array_equal(one.gram, many.gram)
 
 
-def test_the_start_for_many_samples_agrees_with_the_dense_one(device, monkeypatch):
-    curves = relatives(np.random.default_rng(2), 5, count=20)
+@pytest.mark.parametrize("width", [5, 40])
+def test_the_start_for_many_samples_agrees_with_the_dense_one(device, monkeypatch, width):
+    curves = relatives(np.random.default_rng(2), width, count=20)
     dense = pc.shape_statistics(curves, samples=SAMPLES, device=device)
     monkeypatch.setattr(start, "MOST_DENSE_STEPS", 10)
+    monkeypatch.setattr(start, "MOST_DENSE_STEPS_WITH_MANY_AXES", 10)
     assert pc.shape_statistics(curves, samples=SAMPLES, device=device).radius == pytest.approx(
         dense.radius, abs=1e-5
     )

@@ -12,7 +12,9 @@ from scipy.linalg import eigh, qr
 from .._native.baseline import Engine, Shapes
 from .dimension import Floats
 
-MOST_DENSE_STEPS = 3000
+MOST_DENSE_STEPS, MOST_DENSE_STEPS_WITH_MANY_AXES = 3000, 1000
+FEW_AXES = 32
+"""Only up to this rank does the start decide which minimum is found."""
 FEWEST_COLUMNS_AT_ONCE = 128
 SPARE_COLUMNS = 32
 
@@ -52,10 +54,10 @@ def spectral_start(engine: Engine, shapes: Shapes, steps: int, width: int) -> Fl
     if total_rank <= min(steps, MOST_DENSE_STEPS) // 2:
         # The columns span the matrix's whole range, so one round is exact.
         values, vectors = _iterated_eigenpairs(times, steps, total_rank + SPARE_COLUMNS, 1)
-    elif steps <= MOST_DENSE_STEPS:
+    elif steps <= (MOST_DENSE_STEPS if rank <= FEW_AXES else MOST_DENSE_STEPS_WITH_MANY_AXES):
         values, vectors = _dense_eigenpairs(times, steps, rank)
     else:
-        # The start decides which minimum is found only where there are few axes, and there rounds are cheap.
-        values, vectors = _iterated_eigenpairs(times, steps, rank + SPARE_COLUMNS, 30 if rank <= 32 else 3)
+        rounds = 30 if rank <= FEW_AXES else 3
+        values, vectors = _iterated_eigenpairs(times, steps, rank + SPARE_COLUMNS, rounds)
     start = (vectors[:, -rank:] * np.sqrt(np.abs(values[-rank:], dtype=np.float64)))[:, ::-1]
     return start / np.linalg.norm(start)
