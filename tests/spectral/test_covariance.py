@@ -44,6 +44,11 @@ def test_offsets_and_scales_cost_no_accuracy(device, scale, offset):
     assert_matches_numpy(pc.covariance(curves, clusters, device=device), curves, clusters)
 
 
+def test_a_covariance_beyond_float64_is_refused(device):
+    with pytest.raises(pc.InputError, match="overflows float64"):
+        pc.covariance([1e200 * np.eye(3)], device=device)
+
+
 def test_where_chooses_rows_and_keeps_the_weights(device):
     curves, clusters = reference.clustered_curves(1)
     masks = [curve[:, 0] > 4 for curve in curves]

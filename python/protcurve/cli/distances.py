@@ -7,34 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ..embedding.names import choose_model
-from ..errors import InputError, raise_problems
+from ..errors import InputError
 from . import options
 from .console import progress_bars, say
 from .embed import say_windowed
 from .inputs import load_proteins
 
 if TYPE_CHECKING:
-    from ..io.protein import Protein
     from ..jobs.job import MatrixJob
     from ..parallel.shards import Shard
-
-
-def structure_source(proteins: "list[Protein]") -> dict[str, Any]:
-    """What a job's record says of its structures. Proteins without one are refused."""
-    from ..jobs.job import fingerprint
-
-    bare = [protein for protein in proteins if protein.coords is None]
-    if len(bare) == len(proteins):
-        raise InputError("--structure needs PDB or mmCIF files, and these are sequences; use --layer N")
-    raise_problems([f"{protein.source}: {protein.id!r} has no structure" for protein in bare])
-    return {"layer": "structure", "inputs": fingerprint(item for p in proteins for item in (p.id, p.coords))}
-
-
-def layer_inputs(proteins: "list[Protein]") -> str:
-    """What a layer's rows follow from. Hashing the rows themselves would make every shard read them all."""
-    from ..jobs.job import fingerprint
-
-    return fingerprint(item for p in proteins for item in (p.id, p.full_sequence or p.sequence, p.observed))
 
 
 def _print_plan(job: "MatrixJob", shard: "Shard", held: int, device: str, seed: int) -> None:
@@ -87,6 +68,7 @@ def distances(
     from ..embedding.embed import embed, model_info
     from ..geometry.curves import NamedCurves
     from ..jobs.distances import checked_curves, run_job
+    from ..jobs.identity import layer_inputs, structure_source
     from ..jobs.job import MatrixJob, Metric
     from ..jobs.outputs import Output
     from ..parallel.executors import connect, task_threads

@@ -11,7 +11,6 @@ from ..embedding.names import choose_model
 from ..errors import InputError, raise_problems
 from . import options
 from .console import progress_bars, say
-from .distances import layer_inputs, structure_source
 from .embed import say_windowed
 from .inputs import SKIPPED_LIST, load_proteins
 
@@ -106,7 +105,7 @@ def search(
     from ..geometry.curves import NamedCurves
     from ..geometry.search import choose_metric, search_layer
     from ..jobs.hits import ProteinSearch
-    from ..jobs.job import fingerprint
+    from ..jobs.identity import fingerprint, layer_inputs, structure_source
     from ..parallel.executors import connect
     from ..parallel.shards import Shard
 
@@ -142,11 +141,13 @@ def search(
                 return NamedCurves((p.coords for p in proteins), (p.id for p in proteins))
             running: dict[str, Any] = {"cache": cache, "dtype": dtype, "trust_remote_code": trust_remote_code}
             embeddings = embed(proteins, model, layers=[number], **running, **where)
-            say_windowed(embeddings, quiet)
+            say_windowed(embeddings, quiet or (query == target and proteins is not targets))
             return embeddings[number]
 
         keywords = {"shared_frame": shared_frame, **measure, **where}
         finder = ProteinSearch(targets, curves_of, k, no_self, keywords)
         outcome = _write_hits(finder, queries, part, output, job)
-    sizes = f"{len(queries):,} queries against {len(targets):,} targets"
+    sizes = (
+        f"{len(queries):,} {'query' if len(queries) == 1 else 'queries'} against {len(targets):,} target(s)"
+    )
     say(f"{sizes}, by the {measure['metric']} distance of {compared}: {outcome}", quiet)

@@ -18,7 +18,8 @@ from ..parallel.executors import Scheduler, connect, run_tasks, task_threads
 from ..parallel.shards import Shard
 from ..progress import Progress, silent
 from .grid import Tile
-from .job import MatrixJob, Metric, fingerprint
+from .identity import fingerprint
+from .job import MatrixJob, Metric
 from .store import TileStore, create_store, is_started, remove_store
 from .tiles import Curves, TileTask, compute_tile, packed
 

@@ -1,12 +1,8 @@
 """A distance matrix as a job: everything that can be planned or refused before its curves exist."""
 
-import hashlib
-import json
 import os
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,18 +22,6 @@ from .store import KIND, VERSION, TileStore, is_started, read_header, tile_bytes
 MAX_CURVES = 2_000_000
 _TRIAL_SECONDS = 0.25
 _LONGEST_TRIAL_CURVE = 1000
-
-
-def fingerprint(items: Iterable[str | NDArray[Any] | None]) -> str:
-    """A hash of texts and arrays, in their order."""
-    digest = hashlib.sha256()
-    for item in items:
-        if isinstance(item, np.ndarray):
-            digest.update(f"{item.dtype}{item.shape}".encode())
-            digest.update(np.ascontiguousarray(item).data)
-        else:
-            digest.update(json.dumps(item).encode())
-    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
