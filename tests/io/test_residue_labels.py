@@ -65,3 +65,13 @@ def test_positions_in_a_chain_with_unobserved_residues_need_their_letters(tmp_pa
     with pytest.raises(pc.InputError, match="Add a column 'residue'"):
         read(tmp_path, "id,position,x\na,3,1\n", partial)
     assert read(tmp_path, "id,position,residue,x\na,3,V,1\n", partial)["x"][0][2] == 1
+
+
+def test_an_accent_is_the_same_however_it_is_stored(tmp_path):
+    labels = read(tmp_path, "id,position,site\na,1,c\u00f4te\na,2,co\u0302te\n")
+    assert list(labels) == ["site=c\u00f4te"]
+    (tmp_path / "p.fasta").write_text(">a\nMKV\n>b\nGS\n")
+    (tmp_path / "classes.csv").write_bytes("id,class\na,c\u00f4te\nb,co\u0302te\n".encode())
+    assert {protein.label for protein in pc.read(tmp_path / "p.fasta", tmp_path / "classes.csv")} == {
+        "c\u00f4te"
+    }

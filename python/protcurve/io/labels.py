@@ -10,7 +10,7 @@ from pathlib import Path
 from ..errors import InputError, InputWarning, raise_problems
 from .files import stem
 from .protein import Protein
-from .tables import Table, read_cells
+from .tables import Table, composed, read_cells
 
 _LABEL_COLUMNS = ("class", "label")
 
@@ -37,7 +37,8 @@ def values_by_id(table: Table, column: str, key: str = "id") -> dict[str, str]:
     """One column by id. Empty cells are left out, and an id with two different values is an error."""
     first: dict[str, tuple[int, str]] = {}
     problems = []
-    for (line, name), value in zip(table.column(key).items(), table.column(column).values(), strict=True):
+    values = map(composed, table.column(column).values())
+    for (line, name), value in zip(table.column(key).items(), values, strict=True):
         if value and not name:
             problems.append(f"{table.path}, line {line}: has {value!r} but no id")
         elif value and (earlier := first.setdefault(name, (line, value)))[1] != value:

@@ -12,7 +12,7 @@ from Bio.SeqUtils import seq1
 from ..errors import InputError, InputWarning, raise_problems
 from .labels import match_ids, some
 from .protein import Protein
-from .tables import Table, read_cells
+from .tables import Table, composed, read_cells
 
 MOST_CATEGORIES = 20
 _KEYS = ("id", "position", "residue")
@@ -64,7 +64,7 @@ def _places(table: Table, proteins: Sequence[Protein]) -> dict[int, tuple[int, i
 def _numeric_columns(table: Table, name: str, lines: Sequence[int]) -> dict[str, dict[int, float]]:
     """A column's values by line: as they are if they are numbers, else a 0-or-1 column per category."""
     column = table.column(name)
-    cells = {line: column[line].casefold() for line in lines if column[line].casefold() not in _MISSING}
+    cells = {line: cell for line in lines if (cell := composed(column[line].casefold())) not in _MISSING}
     if any(_LIKE_A_NUMBER.fullmatch(cell) for cell in cells.values()):
         raise_problems(
             [

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,6 +91,11 @@ def _find_header(lines: list[str], key: str) -> tuple[int, str] | None:
             if key in names and len(names) > 1:
                 return index, separator
     return None
+
+
+def composed(text: str) -> str:
+    """Programs store an accent within its letter or after it, and a label must not depend on which."""
+    return unicodedata.normalize("NFC", text)
 
 
 def read_cells(path: str | os.PathLike[str], key: str = "id", headerless: Sequence[str] = ()) -> Table:
