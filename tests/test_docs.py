@@ -18,26 +18,18 @@ def blocks(page, tag):
     return re.findall(rf"^```{tag}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def pages_with(tag):
-    return pytest.mark.parametrize(
-        "page", [page for page in PAGES if blocks(page, tag)], ids=lambda page: page.name
-    )
-
-
-@pages_with("python")
-def test_python_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "sh test") or blocks(page, "python")],
+    ids=lambda page: page.name,
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    """The commands go first, since a page's Python may read what they write."""
     pytest.importorskip("transformers")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    subprocess.run(["bash", "-ec", "\n".join(blocks(page, "sh test"))], check=True)
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "example"})
-
-
-@pages_with("sh test")
-def test_shell_examples_run(page, tmp_path):
-    pytest.importorskip("transformers")
-    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    subprocess.run(
-        ["bash", "-ec", "\n".join(blocks(page, "sh test"))], cwd=tmp_path, env=environment, check=True
-    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
