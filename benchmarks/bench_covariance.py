@@ -9,10 +9,7 @@ import protcurve as pc
 from protcurve.blas import blas_threads
 
 from .harness import Row, Settings, best_time, largest_difference
-
-
-def numpy_eigenvalues(rows: np.ndarray, dtype: type) -> np.ndarray:
-    return np.linalg.eigh(np.cov(rows, rowvar=False, bias=True, dtype=dtype))[0][::-1]
+from .plain_numpy import covariance_eigenvalues
 
 
 def rows(settings: Settings) -> Iterator[Row]:
@@ -21,7 +18,7 @@ def rows(settings: Settings) -> Iterator[Row]:
     seconds, result = best_time(lambda: pc.covariance(curves, device="cpu", threads=settings.threads), 5)
     for dtype in (np.float64, np.float32):
         with blas_threads(settings.threads):
-            baseline_seconds, expected = best_time(partial(numpy_eigenvalues, stacked, dtype))
+            baseline_seconds, expected = best_time(partial(covariance_eigenvalues, stacked, dtype))
         yield Row(
             f"Covariance and eigensolve, {len(stacked):,} rows of width {stacked.shape[1]}",
             f"`numpy.cov` and `eigh` in {np.dtype(dtype)}",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 from scipy.linalg.blas import ssyrk
 from scipy.spatial.distance import squareform
 from threadpoolctl import threadpool_limits
@@ -11,15 +10,9 @@ from threadpoolctl import threadpool_limits
 import protcurve as pc
 
 from .harness import Row, Settings, best_time, largest_difference
+from .plain_numpy import srv
 
 CURVES = 5000
-
-
-def srv(curve: np.ndarray) -> np.ndarray:
-    points = make_interp_spline(np.linspace(0, 1, len(curve)), curve, k=2)(np.linspace(0, 1, 1000))
-    velocity = np.diff(points, axis=0)
-    speeds = np.linalg.norm(velocity, axis=1, keepdims=True)
-    return velocity / np.sqrt(speeds * speeds.sum())
 
 
 def rows(settings: Settings) -> Iterator[Row]:
