@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import protcurve as pc
 import shape_reference as reference
-from protcurve.geometry import dimension, start
+from protcurve.geometry import dimension, published, start
 from random_curves import random_curve, random_rotation
 
 seeds = st.integers(0, 2**32 - 1)
@@ -75,7 +75,8 @@ def test_the_start_for_many_samples_agrees_with_the_dense_one(device, monkeypatc
 
 @settings(max_examples=10)
 @given(seeds, st.sampled_from([1, 3, 8, 50]), st.integers(1, 5), st.sampled_from([40, 300]))
-def test_published_matches_the_released_steps(device, seed, width, degree, samples):
+def test_published_matches_the_released_steps(device, monkeypatch, seed, width, degree, samples):
+    monkeypatch.setattr(published, "ALIGNED_AT_ONCE", 3)
     rng = np.random.default_rng(seed)
     curves = [random_curve(rng, points, width) + 100 for points in rng.integers(2, 90, 5)]
     shape = pc.shape_statistics(curves, "published", degree=degree, samples=samples, device=device)

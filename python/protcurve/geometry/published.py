@@ -8,6 +8,9 @@ from .curves import never_moves
 from .dimension import Floats, centre, effective_dimension
 from .tangents import Tangents
 
+ALIGNED_AT_ONCE = 512
+"""Aligned curves are as large as the input, and only their distances are needed."""
+
 
 def _norms(rows: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
@@ -19,10 +22,15 @@ def _distances_to(engine: Engine, mean: Floats, arrays: list[np.ndarray], degree
     if never_moves(points):
         raise InputError("the curves cancel out, so the published protocol's unaligned mean has no shape")
     target = engine.sample_curves([points], degree, samples)
-    shapes = engine.factor_shapes(arrays, degree, samples, twice=True)
-    _, chords = engine.align_shapes(shapes, engine.combine_srvs(target, np.ones(1)))
-    sizes, size = np.sqrt(shapes.evenness), np.sqrt(target.evenness)
-    return np.sqrt((sizes - size) ** 2 + sizes * size * chords**2)
+    unit_mean, size = engine.combine_srvs(target, np.ones(1)), np.sqrt(target.evenness)
+
+    def distances(some: list[np.ndarray]) -> Floats:
+        shapes = engine.factor_shapes(some, degree, samples, twice=True)
+        sizes, chords = np.sqrt(shapes.evenness), engine.align_shapes(shapes, unit_mean)[1]
+        return np.sqrt((sizes - size) ** 2 + sizes * size * chords**2)
+
+    firsts = range(0, len(arrays), ALIGNED_AT_ONCE)
+    return np.concatenate([distances(arrays[first : first + ALIGNED_AT_ONCE]) for first in firsts])
 
 
 def published_tangents(engine: Engine, arrays: list[np.ndarray], degree: int, samples: int) -> Tangents:

@@ -13,7 +13,7 @@ from ..machine import thread_count
 from .sample import make_sample
 from .scatter import eigensolve, spectral_engine, total_moments
 
-WIDTH_PER_SOLVER_THREAD = 256
+WIDTH_PER_SOLVER_THREAD = 512
 """A narrower eigensolve gains nothing from threads, which then spin for a while after it."""
 
 
