@@ -94,7 +94,7 @@ def quotient_radius(curves: Curves, rounds: int) -> float:
         aligned = np.array([q @ (u @ vt) for q, (u, _, vt) in zip(reduced, polars, strict=True)])
         flat = aligned.reshape(len(curves), -1)
         distances, mean = chords(flat @ mean.ravel()), aligned.mean(axis=0)
-    flat @ flat.T
+    flat @ flat.T  # The Gram matrix that the effective dimension needs, which protcurve's time includes.
     return float(distances.mean())
 
 

@@ -51,13 +51,13 @@ def spectral_start(engine: Engine, shapes: Shapes, steps: int, width: int) -> Fl
         sums = [engine.combine_srvs(engine.project_shapes(shapes, part), ones) for part in parts]
         return np.hstack(sums, dtype=np.float32)
 
+    most_dense, rounds = (MOST_DENSE_STEPS, 30) if rank <= FEW_AXES else (MOST_DENSE_STEPS_WITH_MANY_AXES, 3)
     if total_rank <= min(steps, MOST_DENSE_STEPS) // 2:
         # The columns span the matrix's whole range, so one round is exact.
         values, vectors = _iterated_eigenpairs(times, steps, total_rank + SPARE_COLUMNS, 1)
-    elif steps <= (MOST_DENSE_STEPS if rank <= FEW_AXES else MOST_DENSE_STEPS_WITH_MANY_AXES):
+    elif steps <= most_dense:
         values, vectors = _dense_eigenpairs(times, steps, rank)
     else:
-        rounds = 30 if rank <= FEW_AXES else 3
         values, vectors = _iterated_eigenpairs(times, steps, rank + SPARE_COLUMNS, rounds)
     start = (vectors[:, -rank:] * np.sqrt(np.abs(values[-rank:], dtype=np.float64)))[:, ::-1]
     return start / np.linalg.norm(start)
