@@ -44,6 +44,10 @@ Index common_width(const Curves& rows, const Curves& columns, Index width = 0);
 // The rows of a (pairs, 2) array, each of which must name one of `rows` and one of `columns`.
 std::vector<IndexPair> listed_pairs(const Input<Index>& given, const Curves& rows, const Curves& columns);
 
+inline py::array_t<Index> as_array(const std::vector<IndexPair>& pairs) {
+  return py::array_t<Index>({Index(pairs.size()), Index{2}}, reinterpret_cast<const Index*>(pairs.data()));
+}
+
 template <class Kernel>
 auto without_gil(Kernel kernel) {
   py::gil_scoped_release release;

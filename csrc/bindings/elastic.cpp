@@ -31,19 +31,6 @@ void estimates(Engine& engine, const BorrowedBlock& borrowed, const Input<float>
   without_gil([&] { elastic_estimates(engine, borrowed.block, {directions.data(), count}); });
 }
 
-// Returns the distance, the pairs and their cosines.
-py::tuple match(Engine& engine, const py::object& a, const py::object& b) {
-  const BorrowedCurves curves(py::make_tuple(a, b), 2);
-  common_width(curves.views(), {});
-  const Match found =
-      without_gil([&] { return elastic_match(engine, curves.views()[0], curves.views()[1]); });
-  const Index count = found.pairs.size();
-  return py::make_tuple(
-      found.distance,
-      py::array_t<Index>({count, Index{2}}, reinterpret_cast<const Index*>(found.pairs.data())),
-      py::array_t<double>(count, found.cosines.data()));
-}
-
 }  // namespace
 
 void bind_elastic(py::module_&, EngineClass& engine) {
@@ -51,7 +38,6 @@ void bind_elastic(py::module_&, EngineClass& engine) {
   engine.def("elastic_pair_distances", &pair_distances, py::arg("rows"), py::arg("columns"),
              py::arg("pairs"));
   engine.def("elastic_estimates", &estimates, py::arg("block"), py::arg("directions"));
-  engine.def("elastic_match", &match, py::arg("first"), py::arg("second"));
 }
 
 }  // namespace protcurve

@@ -58,9 +58,10 @@ std::vector<std::string> find_instruction_sets() {
 
 }  // namespace
 
-void* find_scipy_routine(const char* library, const char* name) {
+void* find_lapack_routine(const char* name) {
   py::gil_scoped_acquire gil;
-  return py::module_::import(library).attr("__pyx_capi__")[name].cast<py::capsule>().get_pointer();
+  const py::module_ library = py::module_::import("scipy.linalg.cython_lapack");
+  return library.attr("__pyx_capi__")[name].cast<py::capsule>().get_pointer();
 }
 
 EngineClass bind_engine(py::module_& module) {

@@ -15,6 +15,7 @@ Bind bind_filtration;
 Bind bind_shapes;
 Bind bind_sketches;
 // In bindings/cpu.
+Bind bind_elastic_match;
 Bind bind_footprints;
 Bind bind_local;
 Bind bind_small_covariance;
@@ -37,6 +38,7 @@ PYBIND11_MODULE(PROTCURVE_MODULE, module) {
   bind_shapes(module, engine);
   bind_sketches(module, engine);
 #ifdef PROTCURVE_CPU
+  bind_elastic_match(module, engine);
   bind_footprints(module, engine);
   bind_local(module, engine);
   bind_small_covariance(module, engine);

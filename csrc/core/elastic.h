@@ -31,7 +31,7 @@ struct Match {
   std::vector<double> cosines;
 };
 
-// In float64, with two bits of memory for each two steps.
+// In float64, with two bits of memory for each two steps. Only the CPU has it.
 Match elastic_match(Engine& engine, const Curve& a, const Curve& b);
 
 // The fast route takes float32 products and adds them up as integers, in which this stands for 1. Integer

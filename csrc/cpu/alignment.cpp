@@ -53,7 +53,7 @@ void multiply_factor(const Factored<float>& curve, const Matrix<float>& right, M
   result.reshape(curve.steps(), right.columns());
   multiply_where(
       as_is(curve.factor), right[0], right.stride(), curve.steps(), right.columns(),
-      [&](Index row, Index, Index) { return Range{curve.column_begin(row), curve.rank()}; }, into(result));
+      [&](Index row, Index) { return Range{curve.column_begin(row), curve.rank()}; }, into(result));
 }
 
 // Plain algebra for the rare case. Each takes and gives zero padding.

@@ -38,8 +38,8 @@ PROTCURVE_INLINE void add_staircase(Sums& tile, Left<float> left, const Factored
                                     Index begin) {
   constexpr int kVectors = std::extent_v<decltype(Sums::sums), 1>;
   const Index end = curve.row_end(column + (Stage + 1) * kLanes<float>);
-  tile.template add<Stage, kVectors>(left.at(0, begin), curve.factor[begin] + column, curve.factor.stride(),
-                                     end - begin);
+  tile.template add<Stage>(left.at(0, begin), curve.factor[begin] + column, curve.factor.stride(),
+                           end - begin);
   if constexpr (Stage + 1 < kVectors) add_staircase<Stage + 1>(tile, left, curve, column, end);
 }
 

@@ -150,16 +150,16 @@ Index Matcher::scratch_bytes(CurveSize size) {
          std::min(kMostMoveBytes, size.points * size.partner_points / kMovesPerByte);
 }
 
-Match Matcher::match(const Polygon& a, const Polygon& b, double lowest) {
-  if (compare(a.curve(), b.curve()) <= 0) return match_in_order(a, b, lowest);
-  Match mirrored = match_in_order(b, a, lowest);
+Match Matcher::match(const Polygon& a, const Polygon& b) {
+  if (compare(a.curve(), b.curve()) <= 0) return match_in_order(a, b, 0);
+  Match mirrored = match_in_order(b, a, 0);
   for (auto& [i, j] : mirrored.pairs) std::swap(i, j);
   return mirrored;
 }
 
 Match elastic_match(Engine& engine, const Curve& a, const Curve& b) {
   Match match;
-  parallel_for(engine, 1, [&](Index, int) { match = Matcher().match(Polygon(a), Polygon(b), 0); });
+  parallel_for(engine, 1, [&](Index, int) { match = Matcher().match(Polygon(a), Polygon(b)); });
   if (compare(a, b) == 0) match.distance = 0;
   return match;
 }

@@ -9,9 +9,9 @@ namespace protcurve {
 
 class Matcher {
  public:
-  // The best match must score at least `lowest`. The nearer that is to 1, the fewer cells are visited.
-  Match match(const Polygon& a, const Polygon& b, double lowest);
-  // Its distance alone, without a large table of moves.
+  Match match(const Polygon& a, const Polygon& b);
+  // Its distance alone, without a large table of moves. The best match must score at least `lowest`. The
+  // nearer that is to 1, the fewer cells are visited.
   double distance(const Polygon& a, const Polygon& b, double lowest);
   static Index scratch_bytes(CurveSize size);
 

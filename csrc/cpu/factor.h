@@ -47,7 +47,7 @@ struct Factored {
     result.clear_padding_rows();
     multiply_where(
         transposed(factor), right[0], right.stride(), rank(), right.columns(),
-        [&](Index row, Index, Index) { return Range{0, row_end(row + kTileRows)}; }, into(result));
+        [&](Index row, Index) { return Range{0, row_end(row + kTileRows)}; }, into(result));
   }
 };
 

@@ -210,7 +210,7 @@ const Matrix<T>& Polar<T>::inverse_root() {
   Matrix<T>& result = reflectors_;
   multiply_where(
       transposed(axes_), divided_[0], divided_.stride(), size_, size_,
-      [&](Index row, Index column, Index) { return row + kTileRows <= column ? kSkipTile : Range{0, size_}; },
+      [&](Index row, Index column) { return row + kTileRows <= column ? kSkipTile : Range{0, size_}; },
       into(result));
   for (Index i = kLanes<T>; i < size_; i += kLanes<T>) {
     transpose(result[i], result.stride(), kLanes<T>, i, result[0] + i, result.stride());

@@ -40,19 +40,19 @@ template <class T, int Rows, int Vectors>
 struct Tile {
   Vector<T> sums[Rows][Vectors] = {};
 
-  // Adds left (Rows, depth) times right (depth, Vectors * lanes), for the vectors from First up to Last.
-  template <int First = 0, int Last = Vectors>
+  // Adds left (Rows, depth) times right (depth, Vectors * lanes), for the vectors from First on.
+  template <int First = 0>
   PROTCURVE_INLINE void add(Left<T> left, const T* right, Index right_stride, Index depth) {
     const T* column = left.data;
     for (Index k = 0; k < depth; ++k, column += left.depth_stride, right += right_stride) {
       Vector<T> row[Vectors];
       PROTCURVE_UNROLL
-      for (int v = First; v < Last; ++v) row[v] = load(right + v * kLanes<T>);
+      for (int v = First; v < Vectors; ++v) row[v] = load(right + v * kLanes<T>);
       PROTCURVE_UNROLL
       for (int r = 0; r < Rows; ++r) {
         const Vector<T> factor = broadcast(column[r * left.row_stride]);
         PROTCURVE_UNROLL
-        for (int v = First; v < Last; ++v) accumulate(sums[r][v], factor, row[v]);
+        for (int v = First; v < Vectors; ++v) accumulate(sums[r][v], factor, row[v]);
       }
     }
   }
@@ -90,7 +90,7 @@ PROTCURVE_INLINE void for_each_strip(Index begin, Index end, Strip&& strip) {
 }
 
 // Calls take(row, column, vector) over left (rows, depth) times right (depth, columns), in whole tiles, so
-// the operands and the result must be padded as a Matrix is. depths(row, column, column_end) gives the part
+// the operands and the result must be padded as a Matrix is. depths(row, column) gives the part
 // of the depth that is not zero for the tile at that corner; a tile with begin > end is skipped.
 template <class T, class Depths, class Take>
 void multiply_where(Left<T> left, const T* right, Index right_stride, Index rows, Index columns,
@@ -98,7 +98,7 @@ void multiply_where(Left<T> left, const T* right, Index right_stride, Index rows
   for_each_strip<T>(0, columns, [&](Index column, auto vectors) {
     if (rows > 512) checkpoint();
     for (Index row = 0; row < rows; row += kTileRows) {
-      const Range depth = depths(row, column, column + vectors * kLanes<T>);
+      const Range depth = depths(row, column);
       if (depth.begin > depth.end) continue;
       Tile<T, kTileRows, vectors> tile;
       tile.add(left.at(row, depth.begin), right + depth.begin * right_stride + column, right_stride,
@@ -129,7 +129,7 @@ template <class T, class Take>
 void lower_gram(const Matrix<T>& matrix, Take take) {
   multiply_where(
       transposed(matrix), matrix[0], matrix.stride(), matrix.columns(), matrix.columns(),
-      [&](Index row, Index column, Index) {
+      [&](Index row, Index column) {
         return row + kTileRows <= column ? kSkipTile : Range{0, matrix.rows()};
       },
       take);

@@ -69,19 +69,15 @@ struct WarpSlots {
   T at[kWarp];
 };
 
-// With one barrier. Another must pass before `slots` is used again. The block's warps are a power of two.
+// Gives every thread the result, and is a barrier. The block's warps are a power of two.
 template <class T, class Join = Sum>
-__device__ __forceinline__ T block_reduce_in(WarpSlots<T>& slots, T value, int warp_count, Join join = {}) {
+__device__ __forceinline__ T block_reduce(T value, Join join = {}) {
+  WarpSlots<T>& slots = block_shared<WarpSlots<T>>();
+  const int warp_count = warps();
   value = warp_reduce(value, join);
   if (lane() == 0) slots.at[warp()] = value;
   __syncthreads();
-  return warp_reduce(slots.at[lane() & (warp_count - 1)], join, warp_count);
-}
-
-// Gives every thread the result, and is a barrier.
-template <class T, class Join = Sum>
-__device__ __forceinline__ T block_reduce(T value, Join join = {}) {
-  value = block_reduce_in(block_shared<WarpSlots<T>>(), value, warps(), join);
+  value = warp_reduce(slots.at[lane() & (warp_count - 1)], join, warp_count);
   __syncthreads();
   return value;
 }

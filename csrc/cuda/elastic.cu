@@ -295,8 +295,4 @@ void elastic_distances(Engine& engine, const Curves& rows, const Curves& columns
   engine.done += listed.size();
 }
 
-Match elastic_match(Engine&, const Curve&, const Curve&) {
-  throw std::invalid_argument("a single match runs on the CPU's engine");
-}
-
 }  // namespace protcurve

@@ -99,7 +99,7 @@ PROTCURVE_HOST_DEVICE constexpr Index tile_product_shares(Index rows, Index colu
 enum class Part { kWhole, kLower };
 
 // Calls take(i, j, sums) for this block's share of the tiles of x y', or of those with j <= i. `Side` changes
-// no bit: 4 is the fastest for large products, and 2 wastes less on small ones.
+// no bit: 4 is the fastest for large products, and 1 wastes less on thin ones.
 template <int Side = 4, class Kind, class Take>
 __device__ __forceinline__ void multiply_tiles(TileMatrix<Kind> x, TileMatrix<Kind> y, Part part, Take take,
                                                int begin = 0, int end = -1) {

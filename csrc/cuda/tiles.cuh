@@ -33,21 +33,6 @@ struct SplitTile {
   HalfTile high, low;
 };
 
-// Rounding a scaled value x errs by at most kRelative * |x| + kHalfFloor. One product of two tiles then errs
-// by at most kProduct times the sum of its terms' magnitudes, because tensor cores cut their terms and sums.
-template <class Kind>
-struct TileError;
-template <>
-struct TileError<HalfTile> {
-  // The running sum is among the terms.
-  static constexpr double kRelative = 0x1p-11, kProduct = 20 * 0x1p-24;
-};
-template <>
-struct TileError<SplitTile> {
-  static constexpr double kRelative = 0x1p-22, kProduct = 25 * 0x1p-24;
-};
-constexpr double kHalfFloor = 0x1p-25;
-
 // The instructions. The tests' emulation has its own, whose results arrive with `await_warp`.
 #ifdef __CUDACC__
 __device__ __forceinline__ void mma_16x8x16(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {

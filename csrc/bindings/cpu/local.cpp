@@ -14,8 +14,7 @@ py::list matches(Engine& engine, const Input<std::int8_t>& row_steps, const Inpu
   py::list result;
   for (const auto& pairs :
        without_gil([&] { return local_matches(engine, rows[0], columns, depth, costs); })) {
-    result.append(
-        py::array_t<Index>({Index(pairs.size()), Index{2}}, reinterpret_cast<const Index*>(pairs.data())));
+    result.append(as_array(pairs));
   }
   return result;
 }

@@ -9,10 +9,6 @@ py::array_t<double> as_matrix(const Rotation& rotation) {
   return py::array_t<double>({3, 3}, rotation.data());
 }
 
-py::array_t<Index> as_array(const std::vector<IndexPair>& pairs) {
-  return py::array_t<Index>({Index(pairs.size()), Index{2}}, reinterpret_cast<const Index*>(pairs.data()));
-}
-
 void distances(Engine& engine, const BorrowedBlock& borrowed) {
   common_width(borrowed.block.rows, borrowed.block.columns, 3);
   without_gil([&] { shape_distances(engine, borrowed.block); });

@@ -35,7 +35,9 @@ double multiply(Gpu& gpu, const Problem& problem) {
   gpu.launch(product_kernel<Kind>, {1, tile_product_shares(x.rows, y.rows), kTileProductThreads}, problem, x,
              y);
   gpu.wait();
-  return 2 * TileError<Kind>::kRelative + x.columns * TileError<Kind>::kProduct;
+  // Both operands are rounded. Tensor cores then cut the terms and sums of each product of two tiles.
+  constexpr bool kSplit = std::is_same_v<Kind, SplitTile>;
+  return 2 * (kSplit ? 0x1p-22 : 0x1p-11) + x.columns * (kSplit ? 25 : 20) * 0x1p-24;
 }
 
 }  // namespace
