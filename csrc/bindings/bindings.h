@@ -54,6 +54,15 @@ auto without_gil(Kernel kernel) {
   return kernel();
 }
 
+// Runs kernel(values) without the GIL, to fill a new array.
+template <class T = double, class Kernel>
+py::array_t<T> filled(std::vector<Index> shape, Kernel kernel) {
+  py::array_t<T> result(shape);
+  T* const values = result.mutable_data();
+  without_gil([&] { kernel(values); });
+  return result;
+}
+
 // Binds name(points, width, degree, samples, partner_points) -> (prepared, scratch).
 inline void bind_footprint(py::module_& module, const char* name, Footprint (*measure)(CurveSize, Sampling)) {
   module.def(name, [measure](Index points, Index width, int degree, Index samples, Index partner_points) {

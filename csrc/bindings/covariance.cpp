@@ -81,10 +81,7 @@ py::array_t<T> solve(Engine& engine, Output<T> matrices) {
   require(reinterpret_cast<std::uintptr_t>(data) % sizeof(T) == 0, "the matrices are not aligned");
   require(std::all_of(data, data + matrices.size(), [](T value) { return std::isfinite(value); }),
           "a matrix holds NaN or infinity");
-  py::array_t<T> values({count, size});
-  T* const values_data = values.mutable_data();
-  without_gil([&] { eigensolve(engine, data, count, size, values_data); });
-  return values;
+  return filled<T>({count, size}, [&](T* values) { eigensolve(engine, data, count, size, values); });
 }
 
 }  // namespace

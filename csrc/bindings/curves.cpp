@@ -86,10 +86,9 @@ BorrowedBlock make_block(const Engine&, Output<double> values, const py::sequenc
 
 py::array_t<std::uint8_t> faults(Engine& engine, const py::sequence& arrays) {
   const BorrowedCurves curves(arrays, 1);
-  py::array_t<std::uint8_t> result(curves.views().size());
-  auto* const codes = reinterpret_cast<Fault*>(result.mutable_data());
-  without_gil([&] { find_faults(engine, curves.views(), codes); });
-  return result;
+  return filled<std::uint8_t>({Index(curves.views().size())}, [&](std::uint8_t* codes) {
+    find_faults(engine, curves.views(), reinterpret_cast<Fault*>(codes));
+  });
 }
 
 }  // namespace

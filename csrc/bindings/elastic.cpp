@@ -15,10 +15,9 @@ py::array_t<double> pair_distances(Engine& engine, const py::sequence& row_array
   const BorrowedCurves rows(row_arrays, 2), columns(column_arrays, 2);
   common_width(rows.views(), columns.views());
   const std::vector<IndexPair> pairs = listed_pairs(given, rows.views(), columns.views());
-  py::array_t<double> result(pairs.size());
-  double* const values = result.mutable_data();
-  without_gil([&] { elastic_distances(engine, rows.views(), columns.views(), pairs, values); });
-  return result;
+  return filled({Index(pairs.size())}, [&](double* values) {
+    elastic_distances(engine, rows.views(), columns.views(), pairs, values);
+  });
 }
 
 void estimates(Engine& engine, const BorrowedBlock& borrowed, const Input<float>& directions) {

@@ -22,19 +22,10 @@ const T* checked(const Input<T>& values, const std::vector<Index>& shape) {
   return values.data();
 }
 
-// Runs kernel(values) without the GIL, to fill a new array.
-template <class Kernel>
-Doubles filled(std::vector<Index> shape, Kernel kernel) {
-  Doubles result(shape);
-  double* values = result.mutable_data();
-  without_gil([&] { kernel(values); });
-  return result;
-}
-
 const Curves& of_one_width(const BorrowedCurves& borrowed) {
   const Curves& curves = borrowed.views();
   require(!curves.empty(), "there are no curves");
-  for (const Curve& curve : curves) require(curve.width == curves[0].width, "the widths differ");
+  common_width(curves, {});
   return curves;
 }
 

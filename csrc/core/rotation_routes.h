@@ -14,10 +14,17 @@ struct FactorFacts {
   bool keeps_axes, has_gram;
 };
 
+// Whether the product of two factors is square and in the curves' own axes, so that the sign of its
+// determinant tells mirror images apart.
+template <class Factor>
+PROTCURVE_HOST_DEVICE bool may_mirror(const Factor& a, const Factor& b) {
+  return a.keeps_axes && b.keeps_axes && a.rank == b.rank;
+}
+
 // `a` is the shorter curve.
 PROTCURVE_HOST_DEVICE inline Route first_route(FactorFacts a, FactorFacts b) {
   // Squaring loses the sign of the smallest singular value, which is small enough only in many dimensions.
-  if (a.keeps_axes && b.keeps_axes && a.rank == b.rank && a.rank >= 128) return Route::kSquared;
+  if (may_mirror(a, b) && a.rank >= 128) return Route::kSquared;
   return !a.keeps_axes && a.has_gram && b.has_gram && a.rank <= b.rank ? Route::kSquared : Route::kDirect;
 }
 
@@ -26,8 +33,7 @@ constexpr Index kFewDimensions = 64;
 // On tensor cores kSquared is the cheaper route at any rank. It cannot see a mirror image, though, which in
 // few dimensions nearly always matters.
 PROTCURVE_HOST_DEVICE inline Route first_route_on_tiles(FactorFacts a, FactorFacts b) {
-  const bool may_mirror = a.keeps_axes && b.keeps_axes && a.rank == b.rank;
-  return may_mirror && a.rank < kFewDimensions ? Route::kDirect : Route::kSquared;
+  return may_mirror(a, b) && a.rank < kFewDimensions ? Route::kDirect : Route::kSquared;
 }
 
 // Where a pair goes once `tried` has given it this cosine. No float32 route can settle a close pair.

@@ -50,6 +50,10 @@ struct ShapeBytes {
 // Distances and moves below this are float32 rounding.
 constexpr double kShapeResolution = 1e-5;
 
+// Above this cosine, only the difference between a curve and the centre keeps enough digits of their
+// distance. Below it, that difference would miss the directions that a polar factor shrank.
+constexpr double kNearCosine = 0.995;
+
 // A curve's weight in the centre's sum.
 PROTCURVE_HOST_DEVICE inline double center_weight(double distance, bool median) {
   return median ? 1 / (distance > kShapeResolution / 10 ? distance : kShapeResolution / 10) : 1;

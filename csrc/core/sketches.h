@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
-#include "core/engine.h"
+#include "core/tasks.h"
 
 namespace protcurve {
 
@@ -39,11 +38,7 @@ __attribute__((always_inline)) inline double sketch_norm(const Sketch& sketch, I
 
 // The places of the sketches, longest first. Lanes cost as much as their longest, so neighbours go together.
 inline std::vector<Index> longest_first(const Sketches& sketches) {
-  std::vector<Index> order(sketches.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(),
-            [&](Index a, Index b) { return sketches[a].steps > sketches[b].steps; });
-  return order;
+  return largest_first(sketches.size(), [&](Index i) { return sketches[i].steps; });
 }
 
 // The best order-keeping match of each row with each column, as a cosine: the largest sum of the products of

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/pairs.h"
+#include "core/tasks.h"
 #include "cpu/factor.h"
 #include "cpu/polar.h"
 #include "cpu/product.h"
@@ -76,14 +77,6 @@ Matrix<float> flipped(const Matrix<float>& matrix) {
   result.zeros(matrix.columns(), matrix.rows());
   transpose(matrix, result);
   return result;
-}
-
-template <class Length>
-std::vector<Index> longest_first(Index count, Length length) {
-  std::vector<Index> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](Index a, Index b) { return length(a) > length(b); });
-  return order;
 }
 
 // One thread's work on one curve at a time.
@@ -215,7 +208,7 @@ struct FactoredShapes : CpuShapes {
   // are to be `kept`, they are made a few at a time in the same memory.
   template <class Make>
   void add_each(Engine& engine, Index axes, const CpuSrvs* kept, double* sum, Make make) const {
-    const std::vector<Index> order = longest_first(count, [&](Index i) { return curves[i]->steps(); });
+    const std::vector<Index> order = largest_first(count, [&](Index i) { return curves[i]->steps(); });
     std::vector<Aligner> aligners(std::min<Index>(engine.threads, count));
     CpuSrvs wave = kept ? *kept : CpuSrvs(std::min(count, kWave), steps, axes);
     for (Index first = 0; first < count; first += wave.count) {
@@ -282,7 +275,7 @@ ShapeBytes bytes_at_any_width(Index points, Index width, Index steps, int thread
 std::unique_ptr<CpuShapes> factor_any_width(Engine& engine, const Curves& curves, Sampling sampling) {
   Splines splines(sampling);
   auto shapes = std::make_unique<FactoredShapes>();
-  const std::vector<Index> order = longest_first(curves.size(), [&](Index i) { return curves[i].points; });
+  const std::vector<Index> order = largest_first(curves.size(), [&](Index i) { return curves[i].points; });
   shapes->storage.resize(curves.size());
   parallel_for(engine, curves.size(), [&](Index task, int) {
     shapes->storage[order[task]] = factor_curve<float>(curves[order[task]], splines, false);

@@ -13,22 +13,12 @@ constexpr int kGroup = 4;
 template <class T>
 PROTCURVE_INLINE void sweep_group(T* entries, Index stride, Index rows, Index columns, const T* y, const T* v,
                                   T* u, T* sums) {
-  T pending[kGroup], dots[kGroup], last[kGroup];
-  Vector<T> products[kGroup] = {};
+  T dots[kGroup], last[kGroup];
   PROTCURVE_UNROLL
-  for (int r = 0; r < kGroup; ++r) pending[r] = u[r];
-  for (Index j = 0; j < columns; j += kLanes<T>) {
-    const Vector<T> y_j = load(y + j), v_j = load(v + j);
-    PROTCURVE_UNROLL
-    for (int r = 0; r < kGroup; ++r) {
-      const Vector<T> entry = load(entries + r * stride + j) - pending[r] * y_j;
-      store(entries + r * stride + j, entry);
-      products[r] += entry * v_j;
-    }
-  }
+  for (int r = 0; r < kGroup; ++r) dots[r] = u[r];
+  subtract_and_dot(entries, stride, columns, y, v, dots);
   PROTCURVE_UNROLL
   for (int r = 0; r < kGroup; ++r) {
-    dots[r] = sum_lanes<T>(products[r]);
     u[r] = last[r] = r < rows ? entries[r * stride + columns - 1] - dots[r] * v[columns - 1] : 0;
   }
   for (Index j = 0; j < columns; j += kLanes<T>) {

@@ -152,7 +152,7 @@ Cosine DirectRoute<T>::operator()(const Factored<T>& a, const Factored<T>& b) {
   });
   const ProductFacts facts = facts_of(a, b, squared_norm);
   double cosine = squared_norm > 2e-60 ? facts.norm * kRule().integrate(values.data()) : 0;
-  if (a.keeps_axes && b.keeps_axes && a.rank() == b.rank() && reduced_.mirrors) {
+  if (may_mirror(a.facts(), b.facts()) && reduced_.mirrors) {
     cosine -= 2 * smallest_singular_value(chain.data(), chain.size(), kExact ? 1e-15 : 1e-7);
   }
   return {cosine, kExact ? 0 : direct_route_error(facts)};

@@ -5,6 +5,7 @@
 
 #include "core/covariance.h"
 #include "core/lapack.h"
+#include "cpu/householder.h"
 #include "cpu/panels.h"
 #include "cpu/tridiagonal.h"
 
@@ -15,24 +16,12 @@ constexpr Index kLargestOwn = 1024;
 // The eigenvectors that go back together: few enough to stay in the first cache.
 constexpr int kTogether = 4;
 
-// Applies the reflections, in order, to kTogether rows. One pass finishes a reflection and starts the next.
+// Applies the reflections, in order, to kTogether rows.
 template <class T>
 void reflect_rows(const Matrix<T>& reflectors, T* rows, Index stride) {
   T along[kTogether] = {};
   for (Index m = 0; m < reflectors.rows(); ++m) {
-    const T *const u = reflectors[m], *const next = reflectors[(m + 1) % reflectors.rows()];
-    Vector<T> sums[kTogether] = {};
-    for (Index j = 0; j <= m; j += kLanes<T>) {
-      const Vector<T> u_j = load(u + j), next_j = load(next + j);
-      PROTCURVE_UNROLL
-      for (int r = 0; r < kTogether; ++r) {
-        const Vector<T> entry = load(rows + r * stride + j) - along[r] * u_j;
-        store(rows + r * stride + j, entry);
-        sums[r] += entry * next_j;
-      }
-    }
-    PROTCURVE_UNROLL
-    for (int r = 0; r < kTogether; ++r) along[r] = sum_lanes<T>(sums[r]);
+    subtract_and_dot(rows, stride, m + 1, reflectors[m], reflectors[(m + 1) % reflectors.rows()], along);
   }
 }
 

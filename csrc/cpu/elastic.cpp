@@ -1,25 +1,13 @@
 // Cuts elastic distances into tasks for the sweep, and refines those that it cannot give well enough.
 #include "core/elastic.h"
 
+#include "core/tasks.h"
 #include "cpu/elastic_match.h"
 #include "cpu/elastic_sweep.h"
 #include "cpu/lazy.h"
 
 namespace protcurve {
 namespace {
-
-// Each is made on first use, which leaves its curve in cache for that use.
-class Polygons {
- public:
-  explicit Polygons(const Curves& curves) : curves_(curves), made_(curves.size()) {}
-  const Polygon* operator[](Index i) {
-    return &made_[i].get([&] { return Polygon(curves_[i]); });
-  }
-
- private:
-  const Curves& curves_;
-  std::vector<Lazy<Polygon>> made_;
-};
 
 struct Worker {
   ElasticSweep<float> floats;
@@ -80,15 +68,7 @@ Index total_points(const Curves& curves) {
 
 // Consecutive curves with about `points` points in all.
 std::vector<Range> runs_of(const Curves& curves, Index points) {
-  std::vector<Range> runs;
-  for (Index i = 0, held = 0; i < Index(curves.size()); held += padded_points(curves[i++])) {
-    if (i == 0 || held + padded_points(curves[i]) > points) {
-      runs.push_back({i, i});
-      held = 0;
-    }
-    ++runs.back().end;
-  }
-  return runs;
+  return runs_within({0, Index(curves.size())}, points, [&](Index i) { return padded_points(curves[i]); });
 }
 
 }  // namespace
@@ -112,8 +92,8 @@ void elastic_distances(Engine& engine, const PairBlock& block) {
   const std::vector<Range> row_runs = runs_of(block.rows, row_points);
   const std::vector<Range> column_runs = runs_of(block.columns, column_points);
 
-  Polygons rows(block.rows), other_columns(block.columns);
-  Polygons& columns = block.triangular ? rows : other_columns;
+  LazyCurves<Polygon> rows(block.rows), other_columns(block.columns);
+  LazyCurves<Polygon>& columns = block.triangular ? rows : other_columns;
   std::vector<std::pair<Range, Range>> tasks;
   for (const Range down : row_runs) {
     for (Range across : column_runs) {
@@ -126,9 +106,9 @@ void elastic_distances(Engine& engine, const PairBlock& block) {
     Worker& worker = workers[number];
     const Range down = tasks[task].first, across = tasks[task].second;
     for (Index i = down.begin; i < down.end && block.wanted(i, across.end - 1); ++i) {
-      worker.rows.push_back({rows[i], block.triangular ? std::max<Index>(i + 1 - across.begin, 0) : 0});
+      worker.rows.push_back({&rows[i], block.triangular ? std::max<Index>(i + 1 - across.begin, 0) : 0});
     }
-    for (Index j = across.begin; j < across.end; ++j) worker.columns.push_back(columns[j]);
+    for (Index j = across.begin; j < across.end; ++j) worker.columns.push_back(&columns[j]);
     worker.run(engine, [&](Index row, Index column, double distance) {
       block.output.at(down.begin + row, across.begin + column) = distance;
     });
@@ -144,13 +124,13 @@ void elastic_distances(Engine& engine, const Curves& row_curves, const Curves& c
       tasks.push_back({i, i});
     ++tasks.back().end;
   }
-  Polygons rows(row_curves), columns(column_curves);
+  LazyCurves<Polygon> rows(row_curves), columns(column_curves);
   std::vector<Worker> workers(engine.threads);
   parallel_for(engine, tasks.size(), [&](Index task, int number) {
     Worker& worker = workers[number];
     const Range listed = tasks[task];
-    for (Index i = listed.begin; i < listed.end; ++i) worker.rows.push_back({rows[pairs[i][0]], 0});
-    worker.columns.push_back(columns[pairs[listed.begin][1]]);
+    for (Index i = listed.begin; i < listed.end; ++i) worker.rows.push_back({&rows[pairs[i][0]], 0});
+    worker.columns.push_back(&columns[pairs[listed.begin][1]]);
     worker.run(engine, [&](Index row, Index, double distance) { distances[listed.begin + row] = distance; });
   });
 }

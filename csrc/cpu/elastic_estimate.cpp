@@ -51,10 +51,7 @@ std::vector<std::int8_t> sketch_bytes(const Curve& curve, const Matrix<float>& d
 void elastic_estimates(Engine& engine, const PairBlock& block, Directions given) {
   const Index row_count = block.rows.size(), column_count = block.columns.size();
   if (row_count == 0 || column_count == 0) return;
-  Matrix<float> directions;
-  directions.zeros(block.rows[0].width, given.count);
-  for (Index k = 0; k < directions.rows(); ++k)
-    std::copy_n(given.values + k * given.count, given.count, directions[k]);
+  const Matrix<float> directions = padded_copy(given.values, block.rows[0].width, given.count);
 
   std::vector<std::vector<std::int8_t>> bytes(row_count + column_count);
   Sketches rows(row_count), columns(column_count);

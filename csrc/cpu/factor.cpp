@@ -14,9 +14,7 @@ Matrix<double> gram_of_rows(const Matrix<double>& rows) {
   transpose(rows, columns);
   gram.zeros(rows.rows(), rows.rows());
   lower_gram(columns, into(gram));
-  constexpr int kSide = kLanes<double>;
-  for (Index i = kSide; i < rows.rows(); i += kSide)
-    transpose(gram[i], gram.stride(), kSide, i, gram[0] + i, gram.stride());
+  mirror_lower(gram[0], gram.stride(), gram.rows());
   return gram;
 }
 

@@ -104,6 +104,15 @@ void convert(const Matrix<From>& source, Matrix<To>& target) {
   for (Index i = 0; i < source.rows(); ++i) std::copy_n(source[i], source.columns(), target[i]);
 }
 
+// A caller's contiguous matrix, with padded rows.
+template <class T>
+Matrix<float> padded_copy(const T* values, Index rows, Index columns) {
+  Matrix<float> matrix;
+  matrix.zeros(rows, columns);
+  for (Index i = 0; i < rows; ++i) std::copy_n(values + i * columns, columns, matrix[i]);
+  return matrix;
+}
+
 // Transposes whole squares of kLanes<To>, so both arrays must be padded to them.
 template <class From, class To>
 void transpose(const From* source, Index source_stride, Index rows, Index columns, To* target,
@@ -124,6 +133,15 @@ template <class From, class To>
 void transpose(const Matrix<From>& source, Matrix<To>& target) {
   target.reshape(source.columns(), source.rows());
   transpose(source[0], source.stride(), source.rows(), source.columns(), target[0], target.stride());
+}
+
+// Fills the upper triangle of a square from its lower one. The squares of kLanes<T> on the diagonal must be
+// whole already.
+template <class T>
+void mirror_lower(T* square, Index stride, Index size) {
+  for (Index i = kLanes<T>; i < size; i += kLanes<T>) {
+    transpose(square + i * stride, stride, kLanes<T>, i, square + i, stride);
+  }
 }
 
 }  // namespace protcurve

@@ -124,10 +124,7 @@ void DistanceBand::compute(const Curve& cloud, Range band) {
       multiply_panel(outside_.at(0), column, band.begin);
     }
   }
-  for (Index i = band.begin + kWide; i < band.end; i += kWide) {
-    transpose(row(i) + band.begin, distances_.stride(), kWide, i - band.begin, row(band.begin) + i,
-              distances_.stride());
-  }
+  mirror_lower(row(band.begin) + band.begin, distances_.stride(), band.end - band.begin);
   for (Index i = band.begin; i < band.end; ++i) {
     std::fill(row(i) + points, row(i) + round_up(points, kWide), kInfinity);
   }

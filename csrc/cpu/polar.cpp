@@ -212,9 +212,7 @@ const Matrix<T>& Polar<T>::inverse_root() {
       transposed(axes_), divided_[0], divided_.stride(), size_, size_,
       [&](Index row, Index column) { return row + kTileRows <= column ? kSkipTile : Range{0, size_}; },
       into(result));
-  for (Index i = kLanes<T>; i < size_; i += kLanes<T>) {
-    transpose(result[i], result.stride(), kLanes<T>, i, result[0] + i, result.stride());
-  }
+  mirror_lower(result[0], result.stride(), size_);
   return result;
 }
 

@@ -109,9 +109,7 @@ class Job {
     for (Index i = row; i < std::min<Index>(row + kRowCurves, block_.rows.size()); ++i) {
       double cosines[kColumnCurves];
       for (int half = 0; half < 2; ++half) {
-        store(cosines + half * kHalf, newton_cosine_3d(blocks[i - row][half], [](auto mask) {
-                return sum_lanes<std::int64_t>(reinterpret_cast<Vector<std::int64_t>>(mask)) != 0;
-              }));
+        store(cosines + half * kHalf, newton_cosine_3d(blocks[i - row][half], AnyLane()));
       }
       for (Index j = column; j < std::min<Index>(column + kColumnCurves, block_.columns.size()); ++j) {
         if (!block_.wanted(i, j)) continue;

@@ -22,10 +22,6 @@ struct CpuShapes : Shapes {
                                       double* distances) const = 0;
 };
 
-// Above this cosine, only the difference between a curve and the centre keeps enough digits of their
-// distance.
-constexpr double kNearCosine = 0.995;
-
 // These fill `ranks`, `evenness` and `bytes`.
 std::unique_ptr<CpuShapes> factor_any_width(Engine& engine, const Curves& curves, Sampling sampling);
 std::unique_ptr<CpuShapes> factor_width_3(Engine& engine, const Curves& curves, Sampling sampling);

@@ -154,6 +154,14 @@ PROTCURVE_INLINE T sum_lanes(Vector<T> vector) {
   }
 }
 
+// Whether a comparison of two vectors of doubles holds in some lane.
+struct AnyLane {
+  template <class Mask>
+  PROTCURVE_INLINE bool operator()(Mask mask) const {
+    return sum_lanes<std::int64_t>(reinterpret_cast<Vector<std::int64_t>>(mask)) != 0;
+  }
+};
+
 // Reads whole vectors: both arrays must be padded, one of them with zeros.
 template <class T>
 PROTCURVE_INLINE T padded_dot(const T* a, const T* b, Index count) {

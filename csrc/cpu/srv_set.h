@@ -21,13 +21,4 @@ struct CpuSrvs : PlainSrvs {
 // As combine_srvs, but it adds to `sums`.
 void add_srvs(Engine& engine, const CpuSrvs& srvs, const double* weights, Index sets, double* sums);
 
-// A caller's contiguous matrix, with padded rows.
-template <class T>
-Matrix<float> padded_copy(const T* values, Index rows, Index columns) {
-  Matrix<float> matrix;
-  matrix.zeros(rows, columns);
-  for (Index i = 0; i < rows; ++i) std::copy_n(values + i * columns, columns, matrix[i]);
-  return matrix;
-}
-
 }  // namespace protcurve

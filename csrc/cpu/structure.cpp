@@ -7,18 +7,6 @@
 namespace protcurve {
 namespace {
 
-class Chains {
- public:
-  explicit Chains(const Curves& curves) : curves_(curves), made_(curves.size()) {}
-  const Chain& operator[](Index i) {
-    return made_[i].get([&] { return Chain(curves_[i]); });
-  }
-
- private:
-  const Curves& curves_;
-  std::vector<Lazy<Chain>> made_;
-};
-
 // Calls body(item, wavefront) for each item below `count`. It returns whether that was a pair to count.
 template <class Body>
 void for_each_item(Engine& engine, Index count, Body body) {
@@ -41,8 +29,8 @@ Footprint shape_footprint(CurveSize size, Sampling) {
 }
 
 void shape_distances(Engine& engine, const PairBlock& block) {
-  Chains rows(block.rows), other_columns(block.columns);
-  Chains& columns = block.triangular ? rows : other_columns;
+  LazyCurves<Chain> rows(block.rows), other_columns(block.columns);
+  LazyCurves<Chain>& columns = block.triangular ? rows : other_columns;
   const Index width = block.columns.size();
   for_each_item(engine, block.rows.size() * width, [&](Index item, Wavefront& wavefront) {
     const Index row = item / width, column = item % width;
@@ -64,7 +52,7 @@ std::vector<ShapeMatch> match_shapes(Engine& engine, const Curves& curves, const
 
 void superpose(Engine& engine, const Curves& row_curves, const Curves& column_curves,
                const std::vector<IndexPair>& pairs, const std::function<void(Index, Superposition)>& take) {
-  Chains rows(row_curves), columns(column_curves);
+  LazyCurves<Chain> rows(row_curves), columns(column_curves);
   for_each_item(engine, pairs.size(), [&](Index item, Wavefront& wavefront) {
     take(item, superpose_chains(wavefront, rows[pairs[item][0]], columns[pairs[item][1]]));
     return true;

@@ -40,9 +40,7 @@ class Threader {
       Vector<double> size = broadcast(1e-9);
       for (int k = 0; k < 3; ++k) size += own_squares[k] + squares[k] - sums[k] * sums[k] / count;
       for (Vector<double>& product : products) product *= 2 / size;
-      const Vector<double> cosines = newton_cosine_3d(products, [](auto mask) {
-        return sum_lanes<std::int64_t>(reinterpret_cast<Vector<std::int64_t>>(mask)) != 0;
-      });
+      const Vector<double> cosines = newton_cosine_3d(products, AnyLane());
       for (Index lane = 0; lane < std::min<Index>(kLanes<double>, places - first); ++lane) {
         if (cosines[lane] > best_cosine) best_cosine = cosines[lane], best = first + lane;
       }

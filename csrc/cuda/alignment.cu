@@ -14,10 +14,6 @@ namespace protcurve {
 namespace cuda {
 namespace {
 
-// Above this cosine only the difference of two curves keeps enough digits of their distance. Below it, the
-// difference would miss what was shrunk.
-constexpr double kNearCosine = 0.995;
-
 struct GpuShapes : Shapes {
   std::vector<Factored<float>> curves;
   Array<Factored<float>> on_device;

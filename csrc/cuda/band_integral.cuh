@@ -71,8 +71,7 @@ __device__ __forceinline__ Cosine integrate_band(const BandColumn* band, const T
   log_determinants[lane()] = own.log_determinant;
   const double negative = warp_reduce(own.negative * node) * kRule.step;
   // A mirror image would take the smallest value off the sum twice. Taking it off once errs by that value.
-  const bool may_mirror = a.keeps_axes && b.keeps_axes && a.rank == b.rank;
-  const double smallest = may_mirror ? bound_smallest(band, size, unit) : 0;
+  const double smallest = may_mirror(a, b) ? bound_smallest(band, size, unit) : 0;
   __syncwarp();
   if (lane() != 0) return {};
 

@@ -1,9 +1,9 @@
 // One block finds a panel's pivots, each against the others of that panel only. Then many blocks take the
 // panel out of the matrix, in one product.
 #include <algorithm>
-#include <numeric>
 
 #include "core/preparation.h"
+#include "core/tasks.h"
 #include "cuda/cholesky.cuh"
 #include "cuda/product.cuh"
 
@@ -112,12 +112,11 @@ Cholesky::Cholesky(Carver& carver, int step_count, int most_pivots)
 
 std::vector<int> factorize(Gpu& gpu, const std::vector<Cholesky>& problems, Pivots pivots) {
   // With the most pivots first, each launch covers only the problems that can need it.
-  std::vector<int> order(problems.size()), result(problems.size(), -1);
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](int a, int b) { return problems[a].most > problems[b].most; });
+  const std::vector<Index> order = largest_first(problems.size(), [&](Index n) { return problems[n].most; });
+  std::vector<int> result(problems.size(), -1);
   std::vector<Cholesky> sorted;
   Index tiles = 0;
-  for (const int n : order) {
+  for (const Index n : order) {
     if (problems[n].most == 0) break;
     sorted.push_back(problems[n]);
     tiles = std::max(tiles, tile_count<Sums>(problems[n].size, problems[n].size));

@@ -89,7 +89,7 @@ __global__ void __launch_bounds__(512) cosine_kernel(PairBatch<T> batch) {
 
   const ProductFacts facts{a.steps, sqrt(squares), a.magnification * b.magnification};
   double cosine = squares > 2e-60 ? facts.norm * kRule.integrate(values) : 0;
-  if (a.keeps_axes && b.keeps_axes && a.rank == b.rank && mirrors) {
+  if (may_mirror(a, b) && mirrors) {
     cosine -= 2 * smallest_singular_value(chain, size, kExact ? 1e-15 : 1e-7);
   }
   batch.cosines[blockIdx.x] = {cosine, kExact ? 0 : direct_route_error(facts)};

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/tasks.h"
 #include "core/tile_error.h"
 #include "cuda/pairs.h"
 #include "cuda/polygons.cuh"
@@ -230,12 +231,7 @@ ExactRoute route_beyond(Gpu& gpu) {
 
 // Consecutive curves with up to `steps` steps in all.
 std::vector<Range> runs_of(const std::vector<Index>& starts, Range curves, Index steps) {
-  std::vector<Range> runs;
-  for (Index i = curves.begin; i < curves.end; ++i) {
-    if (runs.empty() || starts[i + 1] - starts[runs.back().begin] > steps) runs.push_back({i, i});
-    ++runs.back().end;
-  }
-  return runs;
+  return runs_within(curves, steps, [&](Index i) { return starts[i + 1] - starts[i]; });
 }
 
 template <class Kind>

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/tasks.h"
+
 namespace protcurve::cuda {
 namespace {
 
@@ -139,18 +141,7 @@ cudaLaunchConfig_t Gpu::configure(Grid grid) {
 }
 
 std::vector<Range> Gpu::waves(Index count, const std::function<Index(Index)>& bytes) const {
-  const Index room = scratch_bytes();
-  std::vector<Range> runs;
-  for (Index item = 0, held = 0; item < count; ++item) {
-    const Index size = bytes(item);
-    if (item == 0 || held + size > room) {
-      runs.push_back({item, item});
-      held = 0;
-    }
-    ++runs.back().end;
-    held += size;
-  }
-  return runs;
+  return runs_within({0, count}, scratch_bytes(), bytes);
 }
 
 }  // namespace protcurve::cuda

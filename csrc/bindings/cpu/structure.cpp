@@ -53,16 +53,13 @@ py::array_t<double> scores(Engine& engine, const py::sequence& row_arrays, const
   common_width(rows.views(), columns.views(), 3);
   const std::vector<IndexPair> pairs = listed_pairs(given, rows.views(), columns.views());
   constexpr Index kScores = 5;
-  py::array_t<double> result({Index(pairs.size()), kScores});
-  double* const values = result.mutable_data();
-  without_gil([&] {
+  return filled({Index(pairs.size()), kScores}, [&](double* values) {
     superpose(engine, rows.views(), columns.views(), pairs, [&](Index place, const Superposition& own) {
       const double row[kScores] = {own.distance, own.tm_scores[0], own.tm_scores[1], own.rmsd,
                                    double(own.pairs.size())};
       std::copy_n(row, kScores, values + place * kScores);
     });
   });
-  return result;
 }
 
 }  // namespace
