@@ -215,7 +215,7 @@ struct FactoredShapes : CpuShapes {
       wave.count = std::min(wave.count, count - first);
       std::vector<double> weights(wave.count);
       parallel_for(engine, wave.count, [&](Index task, int worker) {
-        [[maybe_unused]] const FlushSubnormals flush;
+        const FlushSubnormals flush;
         const Index i = order[first + task], place = kept ? i : task;
         weights[place] = make(aligners[worker], i, wave[place]);
       });

@@ -24,7 +24,7 @@ struct SampledShapes : CpuShapes {
     const Index per_task = std::max(kFewestPerTask, ceil_div(count, kMostTasks));
     std::vector<Matrix<float>> parts(ceil_div(count, per_task));
     parallel_for(engine, parts.size(), [&](Index task, int) {
-      [[maybe_unused]] const FlushSubnormals flush;
+      const FlushSubnormals flush;
       parts[task].zeros(rows, columns);
       add(Range{task * per_task, std::min(count, (task + 1) * per_task)}, parts[task]);
     });

@@ -58,7 +58,7 @@ void multiply_all(Engine& engine, Index rows, Index columns, bool symmetric, Ind
     const Range times{time, std::min(time + per_round, steps)};
     const Index values = (times.end - times.begin) * width, length = ceil_div(values, kPerEntry);
     parallel_for(engine, ceil_div(curves, 16), [&](Index task, int) {
-      [[maybe_unused]] const FlushSubnormals flush;
+      const FlushSubnormals flush;
       Buffer<float> unrounded;
       for (Index curve = 16 * task; curve < std::min(curves, 16 * task + 16); ++curve) {
         float* own;
@@ -81,7 +81,7 @@ void multiply_all(Engine& engine, Index rows, Index columns, bool symmetric, Ind
     parallel_for(engine, row_tiles * column_tiles, [&](Index task, int) {
       const Index top = task / column_tiles * kSide, left = task % column_tiles * kSide;
       if (symmetric && left < top) return;
-      [[maybe_unused]] const FlushSubnormals flush;
+      const FlushSubnormals flush;
       const Index height = std::min(kSide, rows - top), breadth = std::min(kSide, columns - left);
       // Column after column.
       double sums[kSide * kSide];

@@ -10,7 +10,7 @@ struct Entry {
   const Curve* curve;
   Index index;
   // The place in the order of `compare`, which identical curves share.
-  Index rank = 0;
+  Index place = 0;
   Factored<float> rounded{};
   Lazy<Factored<double>> exact{};
 };
@@ -22,7 +22,7 @@ struct Routes {
 
   // Takes the cheapest route that is accurate enough.
   double distance(Entry& shorter, Entry& longer, Splines& splines) {
-    if (shorter.rank == longer.rank) return 0;
+    if (shorter.place == longer.place) return 0;
     const Factored<float>&a = shorter.rounded, &b = longer.rounded;
     const auto in_float64 = [&](Entry& entry) -> const Factored<double>& {
       return entry.exact.get([&] { return factor_curve<double>(*entry.curve, splines, false); });
@@ -76,7 +76,7 @@ void rotation_distances(Engine& engine, const PairBlock& block, Sampling samplin
   std::vector<Entry*> rows, columns;
   for (Index i = 0; i < Index(sorted.size()); ++i) {
     if (i > 0)
-      sorted[i]->rank = sorted[i - 1]->rank + (compare(*sorted[i - 1]->curve, *sorted[i]->curve) != 0);
+      sorted[i]->place = sorted[i - 1]->place + (compare(*sorted[i - 1]->curve, *sorted[i]->curve) != 0);
     (sorted[i] - entries.data() < row_count ? rows : columns).push_back(sorted[i]);
   }
   parallel_for(engine, sorted.size(), [&](Index task, int) {
@@ -92,7 +92,7 @@ void rotation_distances(Engine& engine, const PairBlock& block, Sampling samplin
     const Index length = std::clamp<Index>(shorter.size() * count / (64 * engine.threads), 1, 32);
     const Index runs = ceil_div(shorter.size(), length);
     parallel_for(engine, runs * count, [&](Index task, int worker) {
-      [[maybe_unused]] const FlushSubnormals flush;
+      const FlushSubnormals flush;
       const Index first = (runs - 1 - task / count) * length, j = count - 1 - task % count;
       Index i = first;
       for (; i < std::min<Index>(first + length, shorter.size()) && precedes(i, j); ++i) {
@@ -109,8 +109,8 @@ void rotation_distances(Engine& engine, const PairBlock& block, Sampling samplin
     run(rows, rows, std::less<Index>(),
         [&](Index i, Index j) -> double& { return row_first(std::min(i, j), std::max(i, j)); });
   } else {
-    run(rows, columns, [&](Index i, Index j) { return rows[i]->rank <= columns[j]->rank; }, row_first);
-    run(columns, rows, [&](Index i, Index j) { return columns[i]->rank < rows[j]->rank; }, column_first);
+    run(rows, columns, [&](Index i, Index j) { return rows[i]->place <= columns[j]->place; }, row_first);
+    run(columns, rows, [&](Index i, Index j) { return columns[i]->place < rows[j]->place; }, column_first);
   }
 }
 

@@ -176,7 +176,8 @@ PROTCURVE_INLINE T padded_dot(const T* a, const T* b, Index count) {
 }
 
 // While it lives, this thread rounds subnormal results to zero: x86 takes a hundred cycles over each.
-class FlushSubnormals {
+// Elsewhere it is empty.
+class [[maybe_unused]] FlushSubnormals {
 #ifdef __SSE2__
  public:
   FlushSubnormals() { _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON); }

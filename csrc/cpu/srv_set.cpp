@@ -112,7 +112,7 @@ void add_srvs(Engine& engine, const CpuSrvs& srvs, const double* weights, Index 
     if (weights[k] != 0) members[k / srvs.count].push_back(k % srvs.count);
   }
   parallel_for(engine, ceil_div(srvs.steps, kPerTask), [&](Index task, int) {
-    [[maybe_unused]] const FlushSubnormals flush;
+    const FlushSubnormals flush;
     const Range times{task * kPerTask, std::min((task + 1) * kPerTask, srvs.steps)};
     Matrix<double> totals;
     totals.zeros(sets * kPerTask, round_up(srvs.width, kLanes<float>));
@@ -152,7 +152,7 @@ void project_srvs(Engine& engine, const Srvs& srvs, const float* directions, Ind
   const Matrix<float> padded = padded_copy(directions, sets * srvs.steps, srvs.width);
   std::fill_n(products, srvs.count * sets, 0.0);
   parallel_for(engine, ceil_div(srvs.count, kPerTask), [&](Index task, int) {
-    [[maybe_unused]] const FlushSubnormals flush;
+    const FlushSubnormals flush;
     Matrix<float> samples;
     samples.zeros(per_sum, srvs.width);
     for (Index first = 0; first < srvs.steps; first += per_sum) {
