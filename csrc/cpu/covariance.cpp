@@ -111,7 +111,7 @@ void add_terms(const Term* terms, Index count, double* view) {
 class BlockedScatter final : public Scatter {
  public:
   BlockedScatter(Engine& engine, const ScatterPlan& plan)
-      : engine_(engine), plan_(plan), width_(plan.width()), scratch_(engine.threads) {
+      : engine_(engine), plan_(plan), width_(plan.width()) {
     for (Index row = 0; row < width_; row += kSide) {
       for (Index column = 0; column <= row; column += kSide) corners_.push_back({row, column});
     }
@@ -123,6 +123,7 @@ class BlockedScatter final : public Scatter {
     panels_.reserve(round_up(width_, kSide) * rows_ + kPieceRows * kSide);  // With room to fetch ahead.
     piece_sums_.zeros(Index(pieces_.size()) * width_);
     block_norms_.reserve(blocks() * batch.clusters);
+    scratch_.resize(engine_.threads);
     parallel_for(engine_, Index(pieces_.size()), [&](Index piece, int) { pack(piece); });
     parallel_for(engine_, blocks(), [&](Index block, int worker) {
       add_block(batch, block, scratch_[worker].reserve(kGroup * kArea));

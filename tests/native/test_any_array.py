@@ -34,6 +34,10 @@ def sets_of_one_width(draw, **options):
     return draw(st.lists(arrays(columns=st.just(draw(sizes)), **options), min_size=2, max_size=4))
 
 
+def assert_in_order_within(pairs, *ends):
+    assert (np.diff(np.r_[[[-1, -1]], pairs, [ends]], axis=0) > 0).all()
+
+
 def distances_of(metric):
     return lambda curves, **options: pc.pdist(curves, metric, shared_frame=True, samples=70, **options)
 
@@ -121,6 +125,52 @@ def test_the_bindings_guard_themselves(curves, other, degree, samples, data):
         with np.errstate(all="ignore"), contextlib.suppress(ValueError, TypeError, RuntimeError):
             call()
     assert engine.faults([np.eye(2)]).tolist() == [0]
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(
+        arrays(st.one_of(sizes, st.just(210)), st.just(3), [*EXTREMES, np.nan, np.inf]),
+        min_size=2,
+        max_size=3,
+    ),
+    st.sampled_from([np.float32, np.float64]),
+)
+def test_the_searches_in_three_dimensions_pair_only_what_exists(curves, dtype):
+    with np.errstate(all="ignore"):
+        curves = [np.ascontiguousarray(np.r_[curve, curve[:1]], dtype) for curve in curves]
+    engine, target = open_engine("cpu", 2), curves[0]
+    for curve, (*_, steps), (_, points, *_) in zip(
+        curves, engine.match_shapes(curves, target), engine.superpose(curves, target), strict=True
+    ):
+        assert_in_order_within(steps, len(curve) - 1, len(target) - 1)
+        assert_in_order_within(points, len(curve), len(target))
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(sizes, min_size=1, max_size=20),
+    st.sampled_from([16, 48, 64, 80, 128]),
+    st.sampled_from([0, 1, 64]),
+    st.tuples(*3 * [st.sampled_from([0, 1, 900, 2**20])]),
+)
+def test_local_matches_of_any_bytes_pair_only_what_exists(lengths, depth, unused, costs):
+    steps = np.random.default_rng(depth).integers(-128, 128, (sum(lengths), depth + unused), np.int8)
+    spans = np.c_[np.cumsum(lengths) - lengths, np.cumsum(lengths)]
+    engine, sides = open_engine("cpu", 2), (steps, spans[:1], steps, spans, depth)
+    assert np.isfinite(engine.sketch_cosines(*sides)).all()
+    assert (engine.local_scores(*sides, costs) >= 0).all()
+    for length, pairs in zip(lengths, engine.local_matches(*sides, costs), strict=True):
+        assert_in_order_within(pairs, lengths[0], length)
+
+
+def test_a_scatter_outlasts_a_rise_in_threads():
+    rows = np.random.default_rng(0).normal(size=(4000, 400))
+    engine = open_engine("cpu", 1)
+    scatter = engine.scatter(np.zeros(400), np.ones(400), 1, 0)
+    engine.threads = 8
+    scatter.add([rows], [0, 1], [1], [[1]], [])
+    np.testing.assert_allclose(scatter.read(0), rows.T @ rows, atol=0.01)
 
 
 def test_pairs_past_two_billion_land_in_their_place(tmp_path):
