@@ -82,3 +82,24 @@ def test_bad_options_exit_with_one_message(command, sequences, tmp_path, argumen
     assert run.err.count("\n") == 1
     assert message in run.err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_or_a_pattern_of_checkpoints_compares_them_in_order(command, tmp_path, monkeypatch):
+    from tiny_models import save_tiny_esm
+
+    monkeypatch.chdir(tmp_path)
+    for seed, step in enumerate((1000, 500, 20000)):
+        (save_tiny_esm(tmp_path / f"run/step-{step}", seed) / "optimizer.pt").write_bytes(b"")
+    (tmp_path / "run/logs").mkdir()
+    (tmp_path / "folded").mkdir()
+    (tmp_path / "folded/config.json").write_text("{}")  # ColabFold leaves one among its results.
+    (tmp_path / "folded/in.fa").write_text(">a\nMKVLAAG\n>b\nWHEYCDRT\n")
+    expanded = sorted(map(str, tmp_path.glob("run/step-*")))
+    for models, stem in ((["run"], "step-"), (expanded, "step-"), (["mine=run"], "mine step-")):
+        assert command("analyze", "folded", "--model", *models, "--layers", 1, "-o", "out").status == 0
+        names = [name.split("/")[-1] for name in read("out/shape.tsv")["model"].unique()]
+        assert names == [f"{stem}{step}" for step in (500, 1000, 20000)]
+    assert (
+        "run is a folder of models: 'step-500', 'step-1000'"
+        in command("embed", "folded", "--model", "run").err
+    )

@@ -1,5 +1,6 @@
 """protcurve analyze"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,8 @@ from .console import print_findings, say
 from .inputs import load_for_report
 from .running import run
 
+SEVERAL_MODELS = "To compare models, repeat it, or give a folder or pattern of checkpoints."
+
 
 @options.with_flags(options.READING, options.EMBEDDING, options.SHARING)
 def analyze(
@@ -23,7 +26,7 @@ def analyze(
     ] = Path("protcurve-analysis"),
     model: Annotated[
         list[str] | None,
-        Option("--model", metavar="[NAME=]MODEL", help=f"{options.MODEL_HELP} Repeat it to compare models."),
+        Option("--model", metavar="[NAME=]MODEL", help=f"{options.MODEL_HELP} {SEVERAL_MODELS}"),
     ] = None,
     residue_labels: Annotated[
         Path | None,
@@ -65,6 +68,8 @@ def analyze(
     from ..analysis.analyze import analyze as run_study
     from ..analysis.findings import findings
 
+    if model and inputs:
+        model, flags["inputs"] = _with_expanded_pattern(model, inputs)
     load_for_report(flags)
     models = model or choose_model(None, example=flags["example"])
     study = run(run_study, flags, model=models, fractions=_parse_fractions(fractions))
@@ -74,6 +79,16 @@ def analyze(
     elif not flags["quiet"]:
         print_findings(findings(study, brief=True), study.notes)
         say(f"wrote {output / 'report.html'}, with its tables and figures")
+
+
+def _with_expanded_pattern(models: list[str], inputs: list[Path]) -> tuple[list[str], list[Path]]:
+    """Of `--model run/step-*`, the shell hands all but the first folder over as inputs."""
+    from ..embedding.models.pretrained import holds_model
+    from ..embedding.sources import in_training_order
+
+    if not (strays := [path for path in inputs if os.path.isdir(path) and holds_model(path)]):  # noqa: PTH112
+        return models, inputs
+    return in_training_order([*models, *map(str, strays)]), [path for path in inputs if path not in strays]
 
 
 def _parse_fractions(text: str | None) -> list[float]:

@@ -32,6 +32,12 @@ class _Saved:
     repository: str | None = None
 
 
+def holds_model(folder: Path) -> bool:
+    """Whether it has a model's or an adapter's weights. Other programs write a config.json too."""
+    patterns = *_WEIGHTS.values(), *_ADAPTER_WEIGHTS
+    return any(any(folder.glob(pattern)) for pattern in patterns)
+
+
 def folder_model(folder: Path, cache: Path) -> Model:
     """A folder written by `save_pretrained`, known by the content of its files."""
     return _model(str(folder), _in_folder(folder, cache), cache)
