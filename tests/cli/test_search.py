@@ -159,3 +159,32 @@ def test_one_residue_is_refused_or_skipped(command, files, tmp_path):
         file.write(">tiny\nM\n")
     assert "'tiny' has one residue" in command(*SEARCH).err
     assert len(table(command(*SEARCH, "--skip-invalid").out)) == 50
+
+
+def test_targets_without_labels_are_told_by_their_headers(command, files, tmp_path):
+    text = (tmp_path / "target.fasta").read_text()
+    (tmp_path / "target.fasta").write_text(text.replace(">p0\n", ">p0  =a.1.1.1\tGlobin \x1b[2J\n"))
+    assert command("index", *SEARCH[2:5], "-o", "db").status == 0
+    for arguments in (SEARCH[:5], ("search", "query.fasta", "db")):
+        labels = table(command(*arguments, "-k", 1).out)["label"]
+        assert labels[0] == "'=a.1.1.1 Globin \\x1b[2J" and labels[1:].isna().all()
+    assert table(command(*SEARCH, "-k", 1).out)["label"][0] == "family p0"
+
+
+@pytest.mark.parametrize("kind", [(), ("--domains",)])
+def test_max_chance_keeps_only_the_likely_hits(command, kind):
+    pytest.importorskip("transformers")
+    search = "search", "--example", "--no-self", "-k", 20, *kind
+    every, likely = (table(command(*search, *flags).out) for flags in ((), ("--max-chance", 0.00155)))
+    assert 0 < len(likely) < len(every)
+    pd.testing.assert_frame_equal(likely, every[every["chance"] < 0.00155].reset_index(drop=True))
+    assert command(*search, "--max-chance", 0.00155, "--format", "blast").out.count("\n") == len(likely)
+
+
+def test_max_chance_is_refused_where_it_would_do_nothing(command, files):
+    assert "needs hits that have a chance" in command(*SEARCH, "--max-chance", 0.05).err
+    assert (
+        "needs hits that have a chance"
+        in command("search", "--example", "--structure", "--max-chance", 1).err
+    )
+    assert "at most 1" in command(*SEARCH, "--max-chance", 5).err

@@ -1,3 +1,5 @@
+import re
+
 import gemmi
 import numpy as np
 import pandas as pd
@@ -16,10 +18,11 @@ def table(path):
     return pd.read_csv(path, sep="\t")
 
 
-def write_ensemble(path, scale):
+def write_ensemble(path, scale, first=1):
     protein, rng = pc.example()[2], np.random.default_rng(0)
     frames = protein.coords + rng.normal(scale=scale, size=(6, *protein.coords.shape))
-    path.write_bytes(traces_as_pdb(frames, protein.sequence, [0] * len(protein.sequence)))
+    length = len(protein.sequence)
+    path.write_bytes(traces_as_pdb(frames, protein.sequence, range(first, first + length), [0] * length))
     return protein
 
 
@@ -43,14 +46,26 @@ def test_the_files_hold_the_mean_the_modes_and_the_scores(command, tmp_path):
 
 def test_an_ensemble_is_compared_residue_by_residue(command, tmp_path):
     protein = write_ensemble(tmp_path / "nmr.pdb", 0.1)
-    assert "--models all" in command("shapes", "nmr.pdb").err
-    assert command("shapes", "nmr.pdb", "--models", "all", "-o", "out", "--modes", 1).status == 0
+    assert "--models all" in command("shapes", "nmr.pdb", "--models", "first").err
+    assert command("shapes", "nmr.pdb", "-o", "out", "--modes", 1).status == 0
     assert "under the rotation metric" in (tmp_path / "out/report.html").read_text()
     assert "".join(table("out/residues.tsv")["residue"]) == protein.sequence
     assert table("out/members.tsv")["deviation"].mean() == pytest.approx(0.1 * np.sqrt(3 * 5 / 6), abs=0.02)
     command("distances", "nmr.pdb", "--structure", "--models", "all", "-o", "d.npy")
     assert np.load("d.npy").shape == (6, 6)
     assert command("search", "nmr.pdb", "nmr.pdb", "--structure", "--models", "all").out.count("\n") == 37
+
+
+def test_residues_keep_the_numbers_that_all_members_share(command, tmp_path):
+    length = len(write_ensemble(tmp_path / "nmr.pdb", 0.1, first=301).sequence)
+    result = command("shapes", "nmr.pdb:A:305-320", "-o", "part")
+    assert re.search(r"most at residues 3\d\d to 3\d\d", " ".join(result.out.split()))
+    assert table("part/residues.tsv")["number"].tolist() == list(range(305, 321))
+    assert pc.read("part/mean.pdb")[0].numbers.tolist() == list(range(305, 321))
+    write_ensemble(tmp_path / "other.pdb", 0.2, first=11)
+    command("shapes", "nmr.pdb", "other.pdb", "-o", "both")
+    assert len(table("both/members.tsv")) == 2
+    assert table("both/residues.tsv")["number"].tolist() == list(range(1, length + 1))
 
 
 def test_copies_have_no_modes(command, tmp_path):

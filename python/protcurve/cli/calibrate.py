@@ -30,7 +30,7 @@ def calibrate(
     label_column: options.LabelColumn = None,
     skip_invalid: options.SkipInvalid = False,
 ) -> None:
-    """Fit the column `chance` of `search` for a model, from proteins labelled by fold."""
+    """Fit the `chance` of a model's hits. It needs proteins labelled by fold."""
     from ..retrieval.calibrate import calibrate as fit
     from ..retrieval.index import describe_origin
 

@@ -22,7 +22,7 @@ def index(
     calibration: Calibration = None,
     model: options.Model = None,
 ) -> None:
-    """Build a small database for `search` to take as its TARGET. The same command again resumes."""
+    """Build a small database of targets for `search`. The same command again resumes."""
     from ..retrieval.indexing import write_index
     from ..runtime.machine import format_bytes
 

@@ -50,7 +50,7 @@ def plan(
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Forecast how many more independent sequences each feature needs, and the best use of a budget."""
+    """Forecast the sequences that each feature still needs. It can also spend a budget."""
     given = dict(locals(), contexts=options.split_commas(contexts), features=options.split_commas(features))
     from ..recovery.plan import plan as make_plan
 

@@ -44,7 +44,7 @@ def recover(
         int | None, Option(help="Top components for each readout. Default: those that the spectrum retains.")
     ] = None,
 ) -> None:
-    """Find which biochemical features an encoder and a data set can support, by layer and context."""
+    """Find whether a data set is large enough to learn features. It goes by layer and context."""
     from ..recovery.findings import recovery_findings
     from ..recovery.recover import recover as run_recovery
 

@@ -26,7 +26,7 @@ def scope(
     seed: options.Seed = 0,
     quiet: options.Quiet = False,
 ) -> None:
-    """Write a seeded sample of SCOPe domains by class, with labels.tsv."""
+    """Download a seeded sample of SCOPe domains, with labels.tsv."""
     given = dict(locals())
     from ..io.scope import sample_scope
 

@@ -20,9 +20,8 @@ if TYPE_CHECKING:
 
 SKIPPED_QUERIES = SKIPPED_LIST.with_stem(f"{SKIPPED_LIST.stem}-queries")
 
-Proteins = Annotated[
-    Path | None, Argument(help="A structure file, FASTA file or folder.", show_default=False)
-]
+Query = Annotated[Path | None, Argument(metavar="QUERY", help="A structure file, FASTA file or folder.")]
+Target = Annotated[Path | None, Argument(metavar="TARGET", help="The same, or an index.")]
 Layer = Annotated[int | None, Option("--layer", help="Default: three quarters of the model's depth.")]
 Calibration = Annotated[
     Path | None,
@@ -45,12 +44,15 @@ def load_searchable(flags: Mapping[str, Any], **given: Any) -> "list[Protein]":
 @options.with_flags(options.READING, options.EMBEDDING, options.SHARING)
 def search(
     flags: options.Flags,
-    query: Proteins = None,
-    target: Proteins = None,
+    query: Query = None,
+    target: Target = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")
     ] = None,
     k: Annotated[int, Option("-k", "--k", min=1, help="The hits per query.")] = 10,
+    max_chance: Annotated[
+        float | None, Option("--max-chance", help="List only hits up to this chance, such as 0.05.")
+    ] = None,
     layer: Layer = None,
     structure: Annotated[bool, Option("--structure", help="Compare the C-alpha traces.")] = False,
     domains: Annotated[
@@ -70,7 +72,7 @@ def search(
     calibration: Calibration = None,
     model: options.Model = None,
 ) -> None:
-    """Find the nearest proteins in TARGET, which may be an index, to each in QUERY.
+    """Find each query's relatives, or its domains, among the targets.
 
     --labels are those of the targets. An index brings its own labels, model and layer.
     """

@@ -1,5 +1,6 @@
 """protcurve shapes"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from .running import run
 EXAMPLE_FAMILY = "trypsin-like"
 
 
-@options.with_flags(options.READING)
+@options.with_flags(options.READING | {"models": (options.Models, None)})
 def shapes(
     flags: options.Flags,
     inputs: options.Inputs = None,
@@ -28,13 +29,15 @@ def shapes(
     center: Annotated[str, Option(help="mean or median.")] = "mean",
     modes: Annotated[int, Option(min=0, help="How many modes to write, at most.")] = 3,
 ) -> None:
-    """Write the mean structure of a family or an ensemble, its modes of variation, and a report.
+    """Write the mean and the modes of a family or an ensemble.
 
-    The example is the bundled trypsins.
+    A single file is read with all its models. The example is the bundled trypsins.
     """
     from ..families.page import findings, notes
     from ..families.shapes import write_shapes
 
+    is_one_file = len(inputs or ()) == 1 and not os.path.isdir(flags["inputs"][0])  # noqa: PTH112
+    flags["models"] = flags["models"] or ("all" if is_one_file else "first")
     proteins = call_with(load_proteins, flags, skipped_list=output / SKIPPED_LIST)
     if flags["example"] and flags["labels"] is None:
         proteins = [protein for protein in proteins if protein.label == EXAMPLE_FAMILY]

@@ -65,7 +65,17 @@ def measure_family(proteins: list[Protein], statistics: ShapeStatistics, fits: l
             members[mode_name(index)] = (scores / scores.std()).round(4)
             residues[mode_name(index)] = np.linalg.norm(moved - mean, axis=1).round(3)
             shares.append(float(scores @ scores / variance))
+    residues["number"] = _numbers(proteins, squares.shape[1])
     return Family(statistics, members, residues, shares)
+
+
+def _numbers(proteins: list[Protein], length: int) -> np.ndarray:
+    """Those of the files, if all members are numbered alike and no number repeats. Else from 1."""
+    first = proteins[0].numbers
+    if first is None or not len(first) == len(set(first)) == length:
+        return np.arange(length) + 1
+    is_shared = all(one.numbers is not None and np.array_equal(one.numbers, first) for one in proteins)
+    return first if is_shared else np.arange(length) + 1
 
 
 def _consensus(proteins: list[Protein], fits: list[Superposition], length: int) -> str:

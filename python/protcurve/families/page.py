@@ -21,11 +21,11 @@ def _named(members: pd.DataFrame) -> str:
     return ", ".join(members["id"][:MOST_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
-def _busiest(values: pd.Series) -> str:
-    """The run of residues in which the values are largest."""
-    size = min(STRETCH, len(values))
-    first = int(np.convolve(values, np.ones(size), "valid").argmax()) + 1
-    return f"residues {first} to {first + size - 1}"
+def _busiest(residues: pd.DataFrame, column: str) -> str:
+    """The run of residues in which a column is largest."""
+    size, numbers = min(STRETCH, len(residues)), residues["number"]
+    first = int(np.convolve(residues[column], np.ones(size), "valid").argmax())
+    return f"residues {numbers[first]} to {numbers[first + size - 1]}"
 
 
 def findings(family: Family) -> list[str]:
@@ -40,13 +40,14 @@ def findings(family: Family) -> list[str]:
         return [*found, "The members all have one shape, so there are no modes."]
     found.append(
         f"The members stray from it by {residues['spread'].median():.1f} Å at a typical residue, and most "
-        f"at {_busiest(residues['spread'])}."
+        f"at {_busiest(residues, 'spread')}."
     )
     for index, share in enumerate(family.shares[:MOST_MODES_SHOWN]):
         moves = residues[mode_name(index)]
         found.append(
             f"Mode {index + 1} holds {share:.0%} of the variance in shape. One standard deviation of it "
-            f"moves the chain by {np.sqrt(np.mean(moves**2)):.1f} Å, most at {_busiest(moves)}."
+            f"moves the chain by {np.sqrt(np.mean(moves**2)):.1f} Å, "
+            f"most at {_busiest(residues, mode_name(index))}."
         )
     return found
 
@@ -56,7 +57,8 @@ def notes(family: Family) -> list[str]:
     if len(unlike := members[members["tm_score"] < SAME_FOLD].sort_values("tm_score")):
         found.append(
             f"The TM-score to the {statistics.center} is below {SAME_FOLD} for {_named(unlike)}. Unless the "
-            "chains are short or flexible, they have other folds, and an average over folds resembles none."
+            "chains are short or flexible, they have other folds, and an average over folds resembles none. "
+            "A path such as 1abc.pdb:A: reads one chain of a complex."
         )
     if len(broken := members[members["breaks"] > 0]):
         found.append(f"Each chain break counts as one long step. There are breaks in {_named(broken)}.")
@@ -69,12 +71,10 @@ def notes(family: Family) -> list[str]:
 
 def _draw_residues(family: Family, axes: Axes) -> None:
     residues = family.residues
-    axes.plot(residues["position"], residues["spread"], color=BLACK, label="All variation")
+    axes.plot(residues["number"], residues["spread"], color=BLACK, label="All variation")
     for index, dashes in zip(range(len(family.shares)), ("-", "--", ":"), strict=False):
         moves = residues[mode_name(index)]
-        axes.plot(
-            residues["position"], moves, dashes, color=COLOURS[index], lw=1.2, label=f"Mode {index + 1}"
-        )
+        axes.plot(residues["number"], moves, dashes, color=COLOURS[index], lw=1.2, label=f"Mode {index + 1}")
     axes.set(
         xlabel=f"Residue of the {family.statistics.center}", ylabel="Root mean square (Å)", ylim=(0, None)
     )

@@ -78,12 +78,13 @@ def write_shapes(
         mean = statistics.mean_curve()
         fits = open_engine("cpu", threads).superpose(list(map(as_array, traces)), mean)
         family = measure_family(proteins, statistics, [Superposition(*fit) for fit in fits])
-    residues, sequence = family.residues, "".join(family.residues["residue"])
+    residues = family.residues
+    chain = residues["residue"], residues["number"]
     files: dict[str, pd.DataFrame | bytes] = {"members.tsv": family.members, "residues.tsv": residues}
-    files["mean.pdb"] = traces_as_pdb([mean], sequence, residues["spread"])
+    files["mean.pdb"] = traces_as_pdb([mean], *chain, residues["spread"])
     for index in range(len(family.shares)):
         frames = statistics.mode(index, AMPLITUDES)
-        files[f"{mode_name(index)}.pdb"] = traces_as_pdb(frames, sequence, residues[mode_name(index)])
+        files[f"{mode_name(index)}.pdb"] = traces_as_pdb(frames, *chain, residues[mode_name(index)])
     folder.write(
         family_page(family),
         files,

@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..runtime.machine import require_memory
 from .files import Remark, stem
 from .naming import Found
+from .printable import printable
 from .protein import Protein
 from .residue_names import letter_of
 from .sequences import DNA_MESSAGE, clean_sequence, is_nucleic
@@ -146,7 +147,7 @@ def _proteins(record: _Record, name: str, text: str, source: str, aligned: bool)
         raise InputError(f"{source}: the id {name!r} is not UTF-8 text; save the file as UTF-8")
     if "(" in text or "[" in text:
         text = _MODIFIED.sub(lambda found: letter_of(found[1] or found[2]) or "X", text)
-    proteins = []
+    proteins, description = [], printable(" ".join(record.title.split()[1:]))
     for chain, part in _chains(record, name, text, named):
         letters = clean_sequence(part, named)
         if not aligned and "." in (body := "".join(part.split()).rstrip(".*")):
@@ -154,7 +155,7 @@ def _proteins(record: _Record, name: str, text: str, source: str, aligned: bool)
                 f"{named}: '.' at position {body.index('.') + 1} is a stop, or a gap in a file that is no "
                 "alignment; cut the sequence there, or remove the dots"
             )
-        proteins.append(Protein(chain, letters, source=source))
+        proteins.append(Protein(chain, letters, source=source, description=description))
     return proteins
 
 

@@ -23,6 +23,12 @@ def some(names: Collection[str]) -> str:
     return ", ".join([repr(name) for name in list(names)[:5]] + ["..."] * (len(names) > 5))
 
 
+def labels_or_descriptions(proteins: Sequence[Protein]) -> list[str | None]:
+    """What a hit says of each. Where none is labelled, their FASTA headers are all there is to go by."""
+    labels = [protein.label for protein in proteins]
+    return labels if any(labels) else [protein.description or None for protein in proteins]
+
+
 def _loose(name: str) -> str:
     return stem(printable(name, keep="").removeprefix(">")).casefold()
 

@@ -24,6 +24,8 @@ class Protein:
         observed: The position in `full_sequence` of each letter of `sequence`.
         chi1: The first side-chain torsion in degrees, NaN where there is none. None without side chains.
         labels: The protein's cells of the label table, as text, by column. That of `label` comes first.
+        description: What follows the id in a FASTA header.
+        numbers: The residue numbers of a structure file, without insertion codes, (residues,).
     """
 
     id: str
@@ -35,6 +37,8 @@ class Protein:
     observed: NDArray[np.int64] | None = None
     chi1: NDArray[np.float64] | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    description: str = ""
+    numbers: NDArray[np.int64] | None = None
 
     @property
     def breaks(self) -> int:

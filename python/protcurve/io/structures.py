@@ -106,6 +106,7 @@ def _protein(identifier: str, source: str, pieces: list[Piece]) -> Protein:
         full_sequence=full_sequence if has_missing else None,
         observed=np.concatenate(observed) if has_missing else None,
         chi1=None if np.isnan(chi1).all() else chi1,
+        numbers=np.array([site.number[0] for site in sites]),
     )
 
 

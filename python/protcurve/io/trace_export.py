@@ -6,10 +6,12 @@ import gemmi
 import numpy as np
 
 
-def traces_as_pdb(traces: Iterable[np.ndarray], sequence: str, values: Iterable[float]) -> bytes:
+def traces_as_pdb(
+    traces: Iterable[np.ndarray], sequence: Iterable[str], numbers: Iterable[int], values: Iterable[float]
+) -> bytes:
     """A model for each trace of one sequence. The values become B-factors, which viewers colour by."""
     chain = gemmi.Chain("A")
-    for number, (letter, value) in enumerate(zip(sequence, values, strict=True), 1):
+    for letter, number, value in zip(sequence, numbers, values, strict=True):
         residue, atom = gemmi.Residue(), gemmi.Atom()
         residue.name = gemmi.expand_one_letter(letter, gemmi.ResidueKind.AA) or "UNK"
         residue.seqid, residue.het_flag = gemmi.SeqId(number, " "), "A"

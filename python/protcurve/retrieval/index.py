@@ -19,6 +19,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.collection import Indices
+from ..io.labels import labels_or_descriptions
 from ..io.protein import Protein
 from ..runtime.digests import checksum
 from ..runtime.mapping import map_file
@@ -225,7 +226,8 @@ def store_index(
     path: Path, proteins: Sequence[Protein], steps: Iterable[np.ndarray], basis: Basis, origin: Record
 ) -> None:
     """Write the file from the proteins' `steps`, which come in order, a part at a time."""
-    names = [json.dumps([protein.id, protein.label, protein.sequence]).encode() for protein in proteins]
+    labelled = zip(proteins, labels_or_descriptions(proteins), strict=True)
+    names = [json.dumps([protein.id, label, protein.sequence]).encode() for protein, label in labelled]
     contents: dict[str, Iterable[Any]] = {
         "steps": steps,
         "step_edges": [np.cumsum([0, *(len(protein.sequence) - 1 for protein in proteins)])],

@@ -11,6 +11,7 @@ from ..embedding.names import DEFAULT_MODEL
 from ..embedding.sequences import Proteins, as_proteins
 from ..errors import raise_problems, whole_number
 from ..geometry.curve_source import CurveSource
+from ..io.labels import labels_or_descriptions
 from ..io.protein import Protein
 from ..runtime.digests import fingerprint
 from ..runtime.executors import Scheduler, connect
@@ -62,7 +63,7 @@ def write_index(
     Rows that the cache has are used. The others are computed a piece at a time, and are not kept.
 
     Args:
-        targets: What `embed` takes. Their ids, labels and sequences go into the index.
+        targets: What `embed` takes. Their ids, sequences, and labels or else descriptions, go into the index.
         layer, model, cache, dtype, trust_remote_code, scheduler: As in `embed`. The default layer is
             `search_layer`'s.
         calibration: From `calibrate`, for a model or layer that has none shipped.
@@ -76,7 +77,7 @@ def write_index(
     source = CurveSource.of(proteins, layer, given)
     fitted = find_calibration(source.record, calibration)
     whitening = fitted.basis if fitted else whole_number("seed", seed, 0)
-    job = {"inputs": fingerprint([source.identity, [p.label for p in proteins], whitening, VERSION])}
+    job = {"inputs": fingerprint([source.identity, labels_or_descriptions(proteins), whitening, VERSION])}
     if outputs.is_finished(job):
         return IndexStatus(layer)
 

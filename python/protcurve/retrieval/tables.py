@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache as once
 from itertools import chain
+from numbers import Real
 from pathlib import Path
 from typing import Any, TextIO, cast
 
@@ -17,6 +18,7 @@ from ..embedding.sequences import Proteins, as_proteins
 from ..errors import InputError, whole_number
 from ..geometry.curve_source import CurveSource
 from ..geometry.metrics import METRICS
+from ..io.labels import labels_or_descriptions
 from ..io.protein import Protein
 from ..io.tables import write_table
 from ..runtime.digests import fingerprint
@@ -46,7 +48,7 @@ from .sharing import cut, join, pieces_beside
 
 QUERIES_PER_PIECE = 4096
 FORMATS = "table", "blast"
-JOB_OPTIONS = "metric", "k", "no_self", "exhaustive", "seed", "domains"
+JOB_OPTIONS = "metric", "k", "no_self", "exhaustive", "seed", "domains", "max_chance"
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class _Targets:
             return cls(targets.ids, targets.labels, targets.sequences, metric, targets.key, lambda _: targets)
         source = CurveSource.of(proteins := as_proteins(targets), layer, options)
         metric = choose_metric(options["metric"], source.widths, options["shared_frame"])
-        labels, sequences = [p.label for p in proteins], [p.sequence for p in proteins]
+        labels, sequences = labels_or_descriptions(proteins), [p.sequence for p in proteins]
         return cls(
             source.ids,
             labels,
@@ -104,6 +106,7 @@ def write_hits(
     *,
     structure: bool = False,
     domains: bool = False,
+    max_chance: float | None = None,
     format: str = "table",
     plot: str | os.PathLike[str] | None = None,
     layer: int | None = None,
@@ -126,10 +129,11 @@ def write_hits(
 
     Args:
         queries, targets: What `embed` takes. The targets may be an index, or its path. Their labels go into
-            the table.
+            the table; if they have none, their descriptions.
         output: A file; or an open text stream, which gets this shard's rows as they are found.
         structure: Compare the C-alpha traces, and not a layer.
         domains: Write the hits of `search_domains`.
+        max_chance: List only the hits whose `chance` is at most this.
         format: "blast" writes the twelve columns of BLAST's tabular format, with no header.
         plot: A .png or .svg file for the domains of the one query.
         layer, model, cache, dtype, trust_remote_code: As in `embed`. By default the index's model and layer,
@@ -161,6 +165,8 @@ def write_hits(
         fitted = given["calibration"] = find_calibration(source.record, calibration, index)
         if fitted is None:
             say_how_to_calibrate(source.record, index)
+    if max_chance is not None and fitted is None:
+        raise InputError("--max-chance needs hits that have a chance: elastic ones, of a layer with a fit")
     options = as_json({name: given[name] for name in JOB_OPTIONS} | {"columns": format})
     job = options | {
         "inputs": fingerprint([source.identity, known.identity, fitted and fitted.key, __version__])
@@ -208,6 +214,8 @@ def _is_table_of_hits(path: Path) -> bool:
 def _require_suited(options: Mapping[str, Any], queries: int) -> None:
     if options["format"] not in FORMATS:
         raise InputError(f"format must be {' or '.join(map(repr, FORMATS))}, not {options['format']!r}")
+    if (most := options["max_chance"]) is not None and not (isinstance(most, Real) and 0 < float(most) <= 1):
+        raise InputError(f"--max-chance must be above 0 and at most 1, such as 0.05, not {most!r}")
     for name, is_asked in (
         ("--domains", options["domains"]),
         ("--format blast", options["format"] == "blast"),
@@ -228,10 +236,15 @@ def _whole_rows(queries: list[Protein], known: _Targets, options: Mapping[str, A
     hits = call_with(search, options, k=k + no_self)
     kept = kept_hits(queries, known, hits, k, no_self)
     if options["format"] == "blast":
-        return whole_blast_table(
-            queries, known, hits, kept, call_with(hit_pairs, options, indices=hits.indices)
-        )
-    return whole_table(queries, known, hits, kept)
+        pairs = call_with(hit_pairs, options, indices=hits.indices)
+        table = whole_blast_table(queries, known, hits, kept, pairs)
+    else:
+        table = whole_table(queries, known, hits, kept)
+    return _likely(table, None if hits.chance is None else hits.chance[kept[:2]], options["max_chance"])
+
+
+def _likely(table: pd.DataFrame, chance: np.ndarray | None, most: float | None) -> pd.DataFrame:
+    return table if most is None or chance is None else table[chance <= most]
 
 
 def _domain_rows(queries: list[Protein], known: _Targets, options: Mapping[str, Any]) -> pd.DataFrame:
@@ -244,7 +257,8 @@ def _domain_rows(queries: list[Protein], known: _Targets, options: Mapping[str, 
 
         names = {index: known.labels[index] or known.ids[index] for index in hits.indices.tolist()}
         plot_domains(hits, options["plot"], names=names, title=queries[0].id)
-    return (domain_blast_table if options["format"] == "blast" else domain_table)(queries, known, hits)
+    table = (domain_blast_table if options["format"] == "blast" else domain_table)(queries, known, hits)
+    return _likely(table, hits.chance, options["max_chance"])
 
 
 def _text(table: pd.DataFrame, header: bool) -> str:
