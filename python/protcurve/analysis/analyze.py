@@ -95,6 +95,11 @@ def analyze(
         shard: "I/N", to do part of the layers. The shard that finishes last writes the results.
         scheduler: A Dask address or client, whose workers embed and measure.
         watch: Holds the times of earlier stages, for run.json.
+
+    Examples:
+        >>> study = pc.analyze(pc.example("domains")[:30], "esm2_t6_8M_UR50D", layers=[0, 5])
+        >>> study.best_layer(), study.probe_names
+        (5, ['contacts', 'backbone', 'burial', 'class'])
     """
     given = dict(locals())
     settings = call_with(Settings, given, fractions=tuple(sorted(set(fractions))))

@@ -77,6 +77,11 @@ def embed(
         InputError: For a bad sequence, model or layer, or too little disk, before the model loads; and
             for a model that gives NaN.
         DeviceError: If the GPU is missing or out of memory.
+
+    Examples:
+        >>> embeddings = pc.embed(["MKVLAAG", "GYDPETGTWG"], "esm2_t6_8M_UR50D", layers=[4, 6])
+        >>> [curve.shape for curve in embeddings[4]]
+        [(7, 320), (10, 320)]
     """
     part = Shard.parse(shard)
     runtime = Runtime(
@@ -147,7 +152,13 @@ def embed(
 
 
 def model_info(model: object = DEFAULT_MODEL, *, cache: str | os.PathLike[str] | None = None) -> ModelInfo:
-    """Describe anything that `embed` takes as its `model`, without embedding."""
+    """Describe anything that `embed` takes as its `model`, without embedding.
+
+    Examples:
+        >>> info = pc.model_info("esm2_t6_8M_UR50D")
+        >>> info.depth, info.width, info.window
+        (6, 320, 1022)
+    """
     return find_model(model, cache_folder(cache)).info
 
 

@@ -45,6 +45,12 @@ def write_shapes(
             correspond already, and otherwise "shape".
         center: As in `shape_statistics`.
         modes: How many to write, at most.
+
+    Examples:
+        >>> trypsins = [protein for protein in pc.example() if protein.label == "trypsin-like"]
+        >>> family = pc.write_shapes(trypsins, "trypsins")
+        >>> len(family.members), round(float(family.members["tm_score"].mean()), 1)
+        (11, 0.9)
     """
     proteins = as_proteins(proteins)
     source = CurveSource.of(proteins, None, {})

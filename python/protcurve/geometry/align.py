@@ -44,6 +44,12 @@ def align(
         first, second: Arrays or tensors of shape (points, width), of one width.
         shared_frame: State that curves of width 3 are superposed.
         device, threads: Checked as elsewhere. One match always runs on one core of the CPU.
+
+    Examples:
+        >>> curve = np.vstack([np.zeros(5), np.eye(5)]).cumsum(axis=0)
+        >>> without_step_2 = np.vstack([np.zeros(5), np.eye(5)[[0, 1, 3, 4]]]).cumsum(axis=0)
+        >>> pc.align(curve, without_step_2).pairs.tolist()
+        [[0, 0], [1, 1], [3, 2], [4, 3]]
     """
     cuda_index(device)
     engine = open_engine("cpu", threads)

@@ -52,6 +52,12 @@ def pdist(
 
     Raises:
         InputError: A curve is not finite or never moves, or the result would not fit in memory.
+
+    Examples:
+        >>> trace = pc.example()[0].coords
+        >>> turned_and_doubled, mirrored = 2 * trace[:, [1, 2, 0]], -trace
+        >>> pc.pdist([trace, turned_and_doubled, mirrored]).round(2)
+        array([0.  , 1.12, 1.12])
     """
     return _distances(
         [curves], metric, Sampling(degree, samples), geodesic, shared_frame, device, threads, progress
@@ -72,7 +78,13 @@ def cdist(
     threads: int | None = None,
     progress: Progress = silent,
 ) -> NDArray[np.float64]:
-    """The distance from each curve of `first` to each of `second`, (len(first), len(second)). See `pdist`."""
+    """The distance from each curve of `first` to each of `second`, (len(first), len(second)). See `pdist`.
+
+    Examples:
+        >>> traces = [protein.coords for protein in pc.example()]
+        >>> pc.cdist(traces[:1], traces[:3], "shape").round(1)
+        array([[0. , 0.9, 1.2]])
+    """
     sampling = Sampling(degree, samples)
     return _distances([first, second], metric, sampling, geodesic, shared_frame, device, threads, progress)
 

@@ -70,6 +70,14 @@ def filtration(
             candidates takes them all.
         fractions: Levels to use instead, as shares of each protein's length: k is the nearest whole number
             to fraction times length, and at least 1.
+
+    Examples:
+        >>> traces = [protein.coords for protein in pc.example()]
+        >>> pc.filtration(traces, traces, k_max=3).moment
+        array([0., 0., 0.])
+        >>> noise = [np.random.default_rng(0).normal(size=(len(trace), 8)) for trace in traces]
+        >>> pc.filtration(traces, noise, k_max=3).moment.round(1)
+        array([1., 1., 1.])
     """
     results = filtrations(
         structures,
@@ -107,6 +115,13 @@ def filtrations(
 
     Args:
         layers: The curves of each layer, such as the result of `embed`.
+
+    Examples:
+        >>> proteins = pc.example()
+        >>> layers = pc.embed(proteins, "esm2_t6_8M_UR50D", layers=[0, 5])
+        >>> graphs = pc.filtrations([protein.coords for protein in proteins], layers, min_separations=[1, 6])
+        >>> [round(float(graphs[layer][1].moment.mean()), 1) for layer in layers]
+        [1.0, 0.7]
     """
     if not isinstance(layers, Mapping):
         raise InputError(f"layers must map each layer's name to its curves, not be a {type(layers).__name__}")

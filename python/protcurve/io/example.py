@@ -18,6 +18,11 @@ def example(name: str = "families") -> list[Protein]:
     Args:
         name: "families" gives 40 chains of four families, labelled by family. "domains" gives 80 small,
             unrelated domains, labelled by SCOPe class: enough to hold some out.
+
+    Examples:
+        >>> proteins = pc.example()
+        >>> len(proteins), proteins[0]
+        (40, Protein('1a0j_A', 223 residues, with structure, label='trypsin-like'))
     """
     if name not in EXAMPLE_FOLDERS:
         raise InputError(f"there is no example {name!r}; choose from {', '.join(EXAMPLE_FOLDERS)}")

@@ -115,6 +115,13 @@ def read(
 
     Raises:
         InputError: Lists every file and record that cannot be used.
+
+    Examples:
+        >>> with open("peptides.fasta", "w") as file:
+        ...     print(">trp-cage a designed fold\\nNLYIQWLKDGGPSSGRPPPS", file=file)
+        >>> (protein,) = pc.read("peptides.fasta")
+        >>> protein.id, protein.description, len(protein.sequence)
+        ('trp-cage', 'a designed fold', 20)
     """
     if label_column is not None and labels is None:
         raise InputError(f"the label column {label_column!r} is named, but no label table")

@@ -142,7 +142,14 @@ class Distances:
 
 
 def load_distances(path: str | os.PathLike[str]) -> Distances:
-    """Open any output of `protcurve distances`. If unfinished, the error names its missing tiles."""
+    """Open any output of `protcurve distances`. If unfinished, the error names its missing tiles.
+
+    Examples:
+        >>> status = pc.write_distances(pc.example()[:3], "folds.npy", "shape")
+        >>> stored = pc.load_distances("folds.npy")
+        >>> stored.ids, stored.matrix.shape, stored.options["metric"]
+        (['1a0j_A', '1a5z_A', '1ard'], (3, 3), 'shape')
+    """
     files, ids = MatrixFiles(path), list[str]()
     matrix: NDArray[np.float32] | TiledMatrix
     if files.exports and files.path.is_file():

@@ -86,6 +86,12 @@ def write_distances(
     Raises:
         InputError: Before any tile, for a bad curve or option, an output that holds something else, or too
             little memory or disk.
+
+    Examples:
+        >>> pc.write_distances(pc.example(), "folds.zarr", "shape").finished
+        True
+        >>> pc.write_distances(pc.example(), "folds.zarr", "shape").computed
+        0
     """
     given = dict(locals(), threads=task_threads(threads, scheduler))
     part, files = Shard.parse(shard), MatrixFiles(output)

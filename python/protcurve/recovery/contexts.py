@@ -50,6 +50,12 @@ def structural_contexts(coords: ArrayLike) -> dict[str, NDArray[np.bool_]]:
 
     The keys are "all", "helix", "strand", "coil", "buried", "exposed", and pairs such as "buried-helix".
     The two residues at each end and on each side of a chain break are neither helix, strand nor coil.
+
+    Examples:
+        >>> angles = np.radians(100) * np.arange(10)
+        >>> helix = np.column_stack([2.3 * np.cos(angles), 2.3 * np.sin(angles), 1.5 * np.arange(10)])
+        >>> pc.structural_contexts(helix)["helix"].astype(int)
+        array([0, 0, 1, 1, 1, 1, 1, 1, 0, 0])
     """
     trace = np.asarray(coords, dtype=np.float64)
     if trace.ndim != 2 or trace.shape[1] != 3 or not np.isfinite(trace).all():

@@ -38,6 +38,14 @@ def clusters_needed(feature: Feature, target: float = DEFAULT_TARGET) -> int | N
     """How many clusters in all give `feature` the overlap `target`, at the pilot's dimension.
 
     None if the feature is undetermined or the pilot has under 40 clusters.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> curves = [rng.normal(size=(20, 8)) for _ in range(50)]
+        >>> labels = {"noisy": [curve[:, 0] + 2 * rng.normal(size=20) for curve in curves]}
+        >>> (feature,) = pc.recoverability(curves, labels, dimension=8)
+        >>> pc.clusters_needed(feature, 0.9) < 50 < pc.clusters_needed(feature, 0.99)
+        True
     """
     _check_target(target)
     if why_no_forecast(feature):
@@ -49,7 +57,12 @@ def clusters_needed(feature: Feature, target: float = DEFAULT_TARGET) -> int | N
 
 
 def samples_needed(beta: float, width: int, target: float = DEFAULT_TARGET) -> float:
-    """The effective n at which PCA finds an unlabelled spike of strength `beta` with overlap `target`."""
+    """The effective n at which PCA finds an unlabelled spike of strength `beta` with overlap `target`.
+
+    Examples:
+        >>> round(pc.samples_needed(beta=1, width=100, target=0.9))
+        1900
+    """
     _check_target(target)
     if not 0 < beta < math.inf:
         raise InputError(f"beta must be a positive number, not {beta!r}")
@@ -118,6 +131,15 @@ def allocate(
 
     Args:
         weights: The task's weight on each feature; those not named count 0. Default: 1 for every feature.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> curves = [rng.normal(size=(20, 8)) for _ in range(50)]
+        >>> labels = {"noisy": [curve[:, 0] + 2 * rng.normal(size=20) for curve in curves]}
+        >>> features = pc.recoverability(curves, labels, dimension=8)
+        >>> pilots = [pc.Pilot("dear", features, cost_per_cluster=4), pc.Pilot("cheap", features)]
+        >>> [(choice.encoder, choice.clusters) for choice in pc.allocate(pilots, budget=400)]
+        [('cheap', 400), ('dear', 100)]
     """
     if not 0 < budget < math.inf:
         raise InputError(f"the budget must be a positive number, not {budget!r}")

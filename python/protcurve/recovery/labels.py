@@ -61,6 +61,10 @@ def residue_labels(proteins: Sequence[Protein]) -> dict[str, list[np.ndarray]]:
 
     They are "hydrophobicity", "charge", "volume" and, where some protein has side chains, "chi1".
     Letters other than the twenty amino acids have no label.
+
+    Examples:
+        >>> pc.residue_labels([pc.Protein("peptide", "KDAX")])["charge"]
+        [array([ 1., -1.,  0., nan])]
     """
     types = [residue_types(protein.sequence) for protein in proteins]
     labels = {}

@@ -82,6 +82,12 @@ def plan(
         budget: In the units of `costs`; without those, a number of clusters.
         weights: The task's weight on each feature; those not named count 0. Default: 1 each.
         costs: By a run's folder or model name: its cost per cluster, or that and a fixed cost.
+
+    Examples:
+        >>> proteins = pc.example("domains")[:20]
+        >>> recovery = pc.recover(proteins, "esm2_t6_8M_UR50D", layers=6, contexts="all")
+        >>> pc.plan(recovery, features="charge").forecasts[0]["note"]
+        'too few clusters: 20, where a forecast needs 40'
     """
     runs = dict.fromkeys(run if isinstance(run, Recovery) else Path(run) for run in _listed(folders))
     places = [place for number, run in enumerate(runs, 1) for place in _places(run, number)]

@@ -76,6 +76,12 @@ def recover(
         dimension: How many top components the readouts use. Default: those that each spectrum retains.
         seed: Seeds the nulls, halvings, folds and bootstraps.
         watch: Holds the times of earlier stages, for run.json.
+
+    Examples:
+        >>> recovery = pc.recover(pc.example("domains")[:20], "esm2_t6_8M_UR50D", layers=6, contexts="all")
+        >>> feature = recovery.headline.features[0]
+        >>> feature.name, feature.status
+        ('hydrophobicity', 'recovered')
     """
     given = dict(locals())
     watch, threads, seed = watch or Stopwatch(), thread_count(threads), whole_number("seed", seed, 0)

@@ -104,6 +104,14 @@ def recoverability(
         labels: For each name, a (points,) array per curve, NaN where a row has no label.
         dimension: How many top components to use. Default: those that `spectrum` retains.
         clusters, where, seed: As for `spectrum`.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> curves = [rng.normal(size=(20, 8)) for _ in range(50)]
+        >>> labels = {"noisy": [curve[:, 0] + 2 * rng.normal(size=20) for curve in curves]}
+        >>> (feature,) = pc.recoverability(curves, labels, dimension=8)
+        >>> feature.status, round(feature.rho, 1)
+        ('recovered', 0.2)
     """
     seed = whole_number("seed", seed, 0)
     sample = make_sample(curves, clusters).where(where)
@@ -133,6 +141,13 @@ def cross_entropy(
     """The cross-entropy of residue identity given the top components: an estimate and a held-out value.
 
     `sequences` has a letter for each row of `curves`. The other arguments are those of `recoverability`.
+
+    Examples:
+        >>> proteins = pc.example("domains")
+        >>> curves = pc.embed(proteins, "esm2_t6_8M_UR50D", layers=0)[0]
+        >>> result = pc.cross_entropy(curves, proteins, dimension=19)
+        >>> round(result.entropy, 1), round(result.held_out, 1)
+        (2.9, 0.0)
     """
     seed = whole_number("seed", seed, 0)
     sample = make_sample(curves, clusters).where(where)

@@ -12,7 +12,15 @@ from ..runtime.outputs import Outputs
 
 
 def draw_alignment(alignment: Alignment, axes: Axes, names: tuple[str, str] = ("first", "second")) -> None:
-    """Draw a dot per matched pair on Matplotlib axes. Diagonal runs are matches, and jumps are insertions."""
+    """Draw a dot per matched pair on Matplotlib axes. Diagonal runs are matches, and jumps are insertions.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> curve = np.random.default_rng(0).normal(size=(30, 8))
+        >>> pc.draw_alignment(pc.align(curve, curve), axes := Figure().add_subplot())
+        >>> axes.get_title()
+        'elastic distance 0.000'
+    """
     x, y = (alignment.pairs + 1).T
     size = min(16, max(2, 1500 / max(alignment.lengths)))
     dots = axes.scatter(x, y, c=alignment.cosines, s=size, cmap=f"{COLOUR_MAP}_r", vmin=0, vmax=1, lw=0)
@@ -27,7 +35,12 @@ def draw_alignment(alignment: Alignment, axes: Axes, names: tuple[str, str] = ("
 def plot_alignment(
     alignment: Alignment, path: str | os.PathLike[str], names: tuple[str, str] = ("first", "second")
 ) -> None:
-    """Save `draw_alignment`'s picture as a .png or .svg file. `names` label the two axes."""
+    """Save `draw_alignment`'s picture as a .png or .svg file. `names` label the two axes.
+
+    Examples:
+        >>> first, second = pc.embed(pc.example()[:2], "esm2_t6_8M_UR50D", layers=5)[5]
+        >>> pc.plot_alignment(pc.align(first, second), "match.png")
+    """
     plot = Plot("alignment", "Elastic match", "", lambda axes: draw_alignment(alignment, axes, names))
     save_plot(plot, plot_file(path, "protcurve plot_alignment"))
 

@@ -64,6 +64,13 @@ def calibrate(
         queries: How many of the proteins, at most, are searched among them all.
         index: Fit for this index: take its model, layer and whitening.
         layer, model, cache, dtype, trust_remote_code: As in `write_hits`.
+
+    Examples:
+        >>> from dataclasses import replace
+        >>> unrelated = [replace(domain, label=domain.id) for domain in pc.example("domains")]
+        >>> fit = pc.calibrate(unrelated + pc.example(), "fit.json", model="esm2_t6_8M_UR50D", layer=4)
+        >>> fit.queries, fit.origin["layer"]
+        (120, 4)
     """
     given, known = dict(locals()), as_proteins(proteins)
     path = None if output is None else Path(output).expanduser()

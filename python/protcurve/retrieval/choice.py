@@ -13,7 +13,12 @@ BEST_RELATIVE_DEPTH = 0.75
 
 
 def search_layer(layers: Sequence[int]) -> int:
-    """Of a model's layers, the one that finds relatives best: three quarters of the way up."""
+    """Of a model's layers, the one that finds relatives best: three quarters of the way up.
+
+    Examples:
+        >>> pc.search_layer(range(13))
+        9
+    """
     return min(layers, key=lambda layer: (abs(layer - BEST_RELATIVE_DEPTH * max(layers)), -layer))
 
 

@@ -27,6 +27,13 @@ def draw_domains(
     Args:
         names: One for each target, such as its label. Regions whose first hits share one share a row.
         title: The query's name.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> curves = pc.embed(pc.example(), "esm2_t6_8M_UR50D", layers=5)[5]
+        >>> pc.draw_domains(pc.search_domains(curves[:1], curves), axes := Figure().add_subplot())
+        >>> axes.get_title()
+        '1 region'
     """
     if whole_number("query", query, 0) >= len(hits.lengths):
         raise InputError(f"there is no query {query} among {len(hits.lengths)}; they are counted from 0")
@@ -70,7 +77,12 @@ def plot_domains(
     names: Names = None,
     title: str = "the query",
 ) -> None:
-    """Save `draw_domains`' picture as a .png or .svg file."""
+    """Save `draw_domains`' picture as a .png or .svg file.
+
+    Examples:
+        >>> curves = pc.embed(pc.example(), "esm2_t6_8M_UR50D", layers=5)[5]
+        >>> pc.plot_domains(pc.search_domains(curves[:1], curves[1:]), "domains.svg", names=curves.ids[1:])
+    """
     plot = Plot("domains", "Domains", "", lambda axes: draw_domains(hits, axes, query, names, title))
     save_plot(plot, domain_plot_file(path))
 

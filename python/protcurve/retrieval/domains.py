@@ -93,6 +93,15 @@ def search_domains(
             among the targets otherwise has one region, in which it matches itself.
         calibration, scheduler: As in `search`.
         seed: Without an index or a calibration, chooses the targets from which the whitening is learnt.
+
+    Examples:
+        >>> proteins = {protein.id: protein for protein in pc.example()}
+        >>> fusion = proteins["1zaa_1"].sequence + proteins["1cih"].sequence
+        >>> query = pc.embed(fusion, "esm2_t6_8M_UR50D", layers=5)[5]
+        >>> targets = pc.embed(proteins.values(), "esm2_t6_8M_UR50D", layers=5)[5]
+        >>> hits = pc.search_domains(query, targets, k=1)
+        >>> [proteins[targets.ids[index]].label for index in hits.indices]
+        ['zinc finger', 'cytochrome c']
     """
     k = whole_number("k", k, 1)
     cuda_index(device)

@@ -69,6 +69,12 @@ def write_index(
         calibration: From `calibrate`, for a model or layer that has none shipped.
         seed: Without a calibration, chooses the targets from which the whitening is learnt.
         shard: `"I/N"` does part I of N of the targets. The part that ends last completes the file.
+
+    Examples:
+        >>> status = pc.write_index(pc.example(), "example.db", model="esm2_t6_8M_UR50D")
+        >>> index = pc.Index("example.db")
+        >>> len(index), index.origin["layer"], index.ids[0]
+        (40, 5, '1a0j_A')
     """
     given, part, path = dict(locals()), Shard.parse(shard), Path(output).expanduser().absolute()
     outputs, proteins = Outputs.of_file(path, KIND, is_index), as_proteins(targets)

@@ -107,6 +107,14 @@ def search(
         calibration: From `calibrate`, for the `chance` of a model or layer that has none shipped.
         seed: Chooses the sample of targets from which the first pass learns its directions.
         scheduler: A Dask address or client, whose workers see the same cache.
+
+    Examples:
+        >>> curves = pc.embed(pc.example(), "esm2_t6_8M_UR50D", layers=5)[5]
+        >>> hits = pc.search(curves[:1], curves, k=3)
+        >>> [pc.example()[index].label for index in hits.indices[0]]
+        ['trypsin-like', 'trypsin-like', 'trypsin-like']
+        >>> bool(hits.chance.max() < 0.01)
+        True
     """
     k, seed = whole_number("k", k, 1), whole_number("seed", seed, 0)
     cuda_index(device)

@@ -141,6 +141,15 @@ def write_hits(
         no_self: Leave out the target that has the query's id.
         metric, exhaustive, shared_frame, calibration, seed, scheduler: As in `search`.
         shard: `"I/N"` does part I of N of the queries. The part that ends last completes the file.
+
+    Examples:
+        >>> import pandas as pd
+        >>> proteins = pc.example()
+        >>> status = pc.write_hits(proteins[:2], proteins, "hits.tsv", k=1, structure=True, no_self=True)
+        >>> pd.read_csv("hits.tsv", sep="\\t")[["query", "label"]]
+            query          label
+        0  1a0j_A   trypsin-like
+        1  1a5z_A  dehydrogenase
     """
     given, part, k = dict(locals()), Shard.parse(shard), whole_number("k", k, 1)
     path = Path(output).expanduser() if isinstance(output, str | os.PathLike) else None

@@ -63,6 +63,12 @@ def covariance(
     Args:
         clusters: One id per curve. A row then weighs 1 / (the curves in its cluster).
         where: For each curve, a boolean (points,) array that chooses the rows to use.
+
+    Examples:
+        >>> curves = [np.array([[0.0, 0], [4, 0]]), np.array([[0.0, 2], [4, 2]])]
+        >>> result = pc.covariance(curves)
+        >>> result.mean, result.eigenvalues
+        (array([2., 1.]), array([4., 1.]))
     """
     if clusters is None and where is None and cuda_index(device) is None:
         engine = open_engine(device, threads)

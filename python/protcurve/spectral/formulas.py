@@ -22,7 +22,12 @@ def _checked(gamma: float) -> float:
 
 
 def marchenko_pastur_edges(gamma: float) -> tuple[float, float]:
-    """The least and the greatest nonzero sample eigenvalue of pure noise, (1 -+ sqrt(gamma))^2."""
+    """The least and the greatest nonzero sample eigenvalue of pure noise, (1 -+ sqrt(gamma))^2.
+
+    Examples:
+        >>> pc.marchenko_pastur_edges(0.25)
+        (0.25, 2.25)
+    """
     root = math.sqrt(_checked(gamma))
     return (1 - root) ** 2, (1 + root) ** 2
 
@@ -31,6 +36,10 @@ def marchenko_pastur_density(eigenvalue: ArrayLike, gamma: float) -> NDArray[np.
     """The density of the sample eigenvalues of pure noise.
 
     It integrates to min(1, 1/gamma): with more coordinates than samples, the rest lies at zero.
+
+    Examples:
+        >>> pc.marchenko_pastur_density([0.1, 1, 3], 0.25).round(3)
+        array([0.   , 0.616, 0.   ])
     """
     lower, upper = marchenko_pastur_edges(gamma)
     x = np.asarray(eigenvalue, dtype=np.float64)
@@ -39,7 +48,12 @@ def marchenko_pastur_density(eigenvalue: ArrayLike, gamma: float) -> NDArray[np.
 
 
 def marchenko_pastur_median(gamma: float) -> float:
-    """The median of the nonzero sample eigenvalues of pure noise."""
+    """The median of the nonzero sample eigenvalues of pure noise.
+
+    Examples:
+        >>> round(pc.marchenko_pastur_median(1), 3)
+        0.653
+    """
     # With x = 1 + gamma - 2 sqrt(gamma) cos(angle), the density in the angle is smooth at both edges.
     angles = np.linspace(0, np.pi, 2 * _MEDIAN_NODES + 1)
     x = 1 + gamma - 2 * math.sqrt(_checked(gamma)) * np.cos(angles)
@@ -54,7 +68,12 @@ def tracy_widom_lower_limit(n: float, width: int) -> float:
 
 
 def bbp_threshold(gamma: float) -> float:
-    """The beta, sqrt(gamma), below which PCA cannot find a direction without labels."""
+    """The beta, sqrt(gamma), below which PCA cannot find a direction without labels.
+
+    Examples:
+        >>> pc.bbp_threshold(0.25)
+        0.5
+    """
     return math.sqrt(_checked(gamma))
 
 
@@ -62,6 +81,10 @@ def beta_from_eigenvalue(eigenvalue: ArrayLike, gamma: float) -> NDArray[np.floa
     """Invert eigenvalue = (1 + beta)(1 + gamma/beta); 0 inside the bulk.
 
     `eigenvalue` is in units of the noise variance.
+
+    Examples:
+        >>> pc.beta_from_eigenvalue([2, 2.5], 0.25)
+        array([0., 1.])
     """
     x = np.asarray(eigenvalue, dtype=np.float64)
     inside = x <= marchenko_pastur_edges(gamma)[1]
@@ -73,6 +96,10 @@ def spike_overlap(beta: ArrayLike, gamma: float) -> NDArray[np.float64]:
     """The overlap of a spike with its sample eigenvector: (1 - gamma/beta^2) / (1 + gamma/beta).
 
     It is 0 at and below the threshold.
+
+    Examples:
+        >>> pc.spike_overlap([0.25, 1], 0.25)
+        array([0. , 0.6])
     """
     threshold = bbp_threshold(gamma)
     strength = np.maximum(np.asarray(beta, dtype=np.float64), threshold)
@@ -83,6 +110,10 @@ def labelled_overlap(beta: ArrayLike, gamma: float) -> NDArray[np.float64]:
     """The overlap of a spike with the direction that its labels give: beta / (beta + gamma).
 
     Labels have no threshold.
+
+    Examples:
+        >>> pc.labelled_overlap([0.25, 1], 0.25)
+        array([0.5, 0.8])
     """
     strength = np.asarray(beta, dtype=np.float64)
     return strength / (strength + _checked(gamma))

@@ -163,6 +163,13 @@ def spectrum(
             overstates the effective n if some are homologues.
         where: For each curve, a boolean (points,) array that chooses the rows to use, such as a context.
         seed: Seeds the nulls and the halvings.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> curves = [rng.normal(size=(20, 30)) + rng.normal(size=(20, 1)) for _ in range(50)]
+        >>> result = pc.spectrum(curves)
+        >>> result.supercritical, round(float(result.overlap[0]), 1)
+        (1, 1.0)
     """
     seed = whole_number("seed", seed, 0)
     sample = make_sample(curves, clusters).where(where)

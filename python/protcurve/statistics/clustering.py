@@ -101,6 +101,12 @@ def cluster_sequences(
         method: "builtin" aligns every pair of like length; "words" aligns only those that share the most
             long words, and "mmseqs" runs MMseqs2: both are faster on large sets, and find fewer remote links.
             "auto" is "builtin" up to 20,000 sequences, then "mmseqs" if it is installed, or else "words".
+
+    Examples:
+        >>> proteins = pc.example()
+        >>> clusters = pc.cluster_sequences(proteins)
+        >>> {int(cluster) for cluster, protein in zip(clusters, proteins) if protein.label == "trypsin-like"}
+        {0}
     """
     if isinstance(sequences, str):
         raise InputError("sequences must be a list of sequences, not one string")

@@ -30,6 +30,12 @@ def intrinsic_dimension(points: ArrayLike, *, threads: int | None = None) -> flo
 
     Args:
         points: (points, width), such as the mean row of each protein.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> plane = rng.uniform(size=(2000, 2)) @ rng.normal(size=(2, 50))
+        >>> round(pc.intrinsic_dimension(plane))
+        2
     """
     array = _matrix(points, "points")
     with blas_threads(thread_count(threads)):
@@ -83,6 +89,11 @@ def cka(first: Iterable[Any], second: Iterable[Any], *, threads: int | None = No
 
     Args:
         first, second: Each a list of (residues, width) arrays, such as a `Layer`, or one such array.
+
+    Examples:
+        >>> rows, unrelated = np.random.default_rng(0).normal(size=(2, 2000, 16))
+        >>> round(pc.cka(rows, 3 * rows[:, ::-1]), 2), abs(round(pc.cka(rows, unrelated), 2))
+        (1.0, 0.0)
     """
     one, other = (_as_sample(curves) for curves in (first, second))
     if len(one.lengths) != len(other.lengths):

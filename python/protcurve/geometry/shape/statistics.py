@@ -154,6 +154,14 @@ def shape_statistics(
 
     Raises:
         InputError: A curve is not finite or never moves, the widths differ, or memory would not suffice.
+
+    Examples:
+        >>> traces = [protein.coords for protein in pc.example() if protein.label == "trypsin-like"]
+        >>> family = pc.shape_statistics(traces, metric="shape")
+        >>> round(family.radius, 1), family.scores.shape
+        (0.4, (11, 2))
+        >>> family.mode(0, [-2, 0, 2]).shape == (3, *family.mean_curve().shape)
+        True
     """
     options = Options(protocol, center, degree, samples, components, metric)
     result = next(group_statistics(curves, [], options, device, threads, progress))

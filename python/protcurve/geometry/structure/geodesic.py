@@ -24,6 +24,12 @@ def geodesic(first: Any, second: Any, steps: int = 11) -> list[NDArray[np.float6
     Returns:
         Arrays of shape (points, 3). The first is `first` as it lies, and the last is `second`, turned and
         moved towards it. All those between have the same number of points.
+
+    Examples:
+        >>> first, second = pc.example()[:2]
+        >>> path = pc.geodesic(first, second, steps=5)
+        >>> len(path), np.array_equal(path[0], first.coords)
+        (5, True)
     """
     steps, engine = whole_number("steps", steps, 2), open_engine("cpu", 1)
     start, end = (trace.astype(float) for trace in checked_traces(named_pair(first, second), engine))

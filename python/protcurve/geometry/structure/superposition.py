@@ -60,6 +60,12 @@ def superpose(first: Any, second: Any) -> Superposition:
 
     Args:
         first, second: Proteins, or C-alpha traces in ångströms, (residues, 3), of any lengths from 2.
+
+    Examples:
+        >>> trace = pc.example()[0].coords
+        >>> fit = pc.superpose(trace[:, [1, 2, 0]] + 50, trace)
+        >>> round(fit.tm_score, 3), np.allclose(fit.move(trace[:, [1, 2, 0]] + 50), trace, atol=0.01)
+        (1.0, True)
     """
     engine, given = open_engine("cpu", 1), named_pair(first, second)
     moved, fixed = traces = NamedCurves(checked_traces(given, engine), given.ids)
