@@ -18,6 +18,7 @@ Bind bind_sketches;
 Bind bind_elastic_match;
 Bind bind_footprints;
 Bind bind_local;
+Bind bind_neighbours;
 Bind bind_small_covariance;
 Bind bind_structure;
 
@@ -41,6 +42,7 @@ PYBIND11_MODULE(PROTCURVE_MODULE, module) {
   bind_elastic_match(module, engine);
   bind_footprints(module, engine);
   bind_local(module, engine);
+  bind_neighbours(module, engine);
   bind_small_covariance(module, engine);
   bind_structure(module, engine);
 #else

@@ -205,18 +205,21 @@ bool NeighbourFinder::same_point(std::int32_t a, std::int32_t b) {
   return same;
 }
 
+double NeighbourFinder::square(Index point, Index other) const {
+  const Index width = band_.cloud().width;
+  return band_.cloud().visit([&](const auto* values) {
+    return deciding_distance(values + point * width, values + other * width, width, band_.scale());
+  });
+}
+
 // Sorts a run of `order_` by float64 distance, then index.
 void NeighbourFinder::settle(Index point, Index begin, Index end) {
-  const Index width = band_.cloud().width;
   const float* const row = band_.row(point);
   keyed_.clear();
   for (Index i = begin; i < end; ++i) {
     const std::int32_t other = order_[i];
     const bool repeats = i > begin && row[other] == row[order_[i - 1]] && same_point(other, order_[i - 1]);
-    const auto measure = [&](const auto* values) {
-      return deciding_distance(values + point * width, values + other * width, width, band_.scale());
-    };
-    keyed_.emplace_back(repeats ? keyed_.back().first : band_.cloud().visit(measure), other);
+    keyed_.emplace_back(repeats ? keyed_.back().first : square(point, other), other);
   }
   if (std::is_sorted(keyed_.begin(), keyed_.end())) return;
   std::sort(keyed_.begin(), keyed_.end());

@@ -44,6 +44,8 @@ class NeighbourFinder {
   // many. For each k of the ascending `levels`, the first k of them are the k nearest. For one point,
   // separations must not fall from call to call.
   const std::int32_t* nearest(Index point, Index separation, Index count, const std::vector<Index>& levels);
+  // Two points' squared distance in float64, in a unit of the cloud's own.
+  double square(Index point, Index other) const;
 
  private:
   Index gather(const float* row, float limit);

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import protcurve as pc
+from protcurve._native.baseline import instruction_sets
+from protcurve.runtime.backend import open_engine
 from protcurve.statistics.representations import cka, cka_sketch, intrinsic_dimension, two_nn
 
 # IdEstimation(points).compute_id_2NN() of DADApy 0.3.4, for RandomState(width).normal(size=(count, width)).
@@ -20,7 +23,20 @@ def test_the_intrinsic_dimension_is_dadapys(shape, expected):
 
 def test_a_sample_of_queries_measures_the_same_surface():
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (4000, 2))
-    assert two_nn(np.hstack([np.sin(angles), np.cos(angles)]), 1000) == pytest.approx(2, abs=0.2)
+    assert two_nn(np.hstack([np.sin(angles), np.cos(angles)]), 2, 1000) == pytest.approx(2, abs=0.2)
+
+
+@pytest.mark.parametrize("simd", instruction_sets())
+@given(st.integers(10, 300), st.integers(1, 70), st.sampled_from([np.float32, np.float64]), st.integers(1, 3))
+def test_the_neighbours_are_exact_among_near_copies(monkeypatch, simd, count, width, dtype, threads):
+    monkeypatch.setenv("PROTCURVE_SIMD", simd)
+    random = np.random.default_rng(count)
+    points = random.choice(random.normal(size=(3, width)), count) + 1e-3 * random.normal(size=(count, width))
+    points = np.unique(points.astype(dtype), axis=0)
+    squares = np.sort(cdist(points, points, "sqeuclidean"), axis=1)
+    queries = 1 + len(points) // threads // 2
+    found = open_engine("cpu", threads).neighbour_ratios(points, queries)
+    np.testing.assert_allclose(found, (squares[:, 2] / squares[:, 1])[:queries], rtol=1e-12)
 
 
 def plain_cka(x, y):
@@ -42,6 +58,18 @@ def test_cka_is_the_unbiased_one_whatever_the_units(lengths, width, seed):
     found = cka(np.split(1e100 * x, ends), np.split(y + 1e4, ends), threads=1)
     assert found == pytest.approx(plain_cka(x, y), abs=1e-8)
     assert cka(x, 3 * x @ np.linalg.qr(random.normal(size=(5, 5)))[0], threads=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("offset", "outlier"), [(0, 1), (1e5, 1), (0, 1e4)])
+def test_a_large_cka_keeps_its_digits_in_float32(offset, outlier):
+    random = np.random.default_rng(2)
+    x = random.normal(size=(1500, 200))
+    y = np.tanh(x @ random.normal(size=(200, 300)) / 10)
+    x[7] *= outlier
+    x, y = (x + offset).astype(np.float32), y.astype(np.float32)
+    found = cka(np.split(x, 10), np.split(y, 10), threads=2)
+    assert found == pytest.approx(plain_cka(x - x.mean(axis=0, dtype=float), y.astype(float)), abs=1e-5)
+    assert found == cka(np.split(x, 10), np.split(y, 10), threads=1)
 
 
 def test_sketches_estimate_cka():

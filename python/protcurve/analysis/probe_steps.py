@@ -132,6 +132,6 @@ class GeometryStep:
         curves = list(self.curves.load())
         with blas_threads(1):  # So that the tables do not depend on the number of threads.
             return {
-                "intrinsic_dimension": np.array(two_nn(mean_rows(curves), MOST_QUERIES)),
+                "intrinsic_dimension": np.array(two_nn(mean_rows(curves), threads, MOST_QUERIES)),
                 "sketch": cka_sketch(curves, np.array([*map(len, curves)]), self.seed),
             }

@@ -1,6 +1,7 @@
 """Two descriptions of a layer that need no labels: its intrinsic dimension, and its likeness to another."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError, raise_problems
 from ..geometry.curves import curve_name, real_matrix
 from ..geometry.shape.dimension import u_centred
+from ..runtime.backend import open_engine
 from ..runtime.blas import blas_threads
 from ..runtime.machine import require_memory, thread_count
+from ..runtime.memory import runs
 from ..spectral.sample import Sample, make_sample
 
 Floats = NDArray[np.float64]
@@ -18,8 +21,10 @@ Floats = NDArray[np.float64]
 FITTED_SHARE = 0.9
 """TwoNN leaves the largest tenth of the ratios out of its fit."""
 FEWEST_POINTS = 10
-CANDIDATES = 8
-BLOCK_VALUES = 2**22
+BLOCK_VALUES = 2**21
+FEW_PRODUCTS = 2**28
+LEAST_KEPT_IN_FLOAT32 = 0.1
+"""If debiasing leaves a smaller share of CKA's sums, as when a row lies far out, float64 does them again."""
 SKETCH_BATCHES, SKETCH_ROWS = 128, 64
 
 
@@ -37,47 +42,35 @@ def intrinsic_dimension(points: ArrayLike, *, threads: int | None = None) -> flo
         >>> round(pc.intrinsic_dimension(plane))
         2
     """
-    array = _matrix(points, "points")
-    with blas_threads(thread_count(threads)):
-        dimension = two_nn(array)
-    if np.isnan(dimension):
+    if np.isnan(dimension := two_nn(_matrix(points), threads)):
         raise InputError(
             f"an intrinsic dimension needs {FEWEST_POINTS} distinct points, that are not on a regular grid"
         )
     return dimension
 
 
-def _matrix(points: Any, name: str) -> np.ndarray:
+def _matrix(points: Any) -> np.ndarray:
     """Any number of finite rows, where a curve may have only so many."""
     try:
-        array = real_matrix(points) if hasattr(points, "detach") else np.asarray(points, dtype=np.float64)
+        array = real_matrix(points) if hasattr(points, "detach") else np.asarray(points)
+        array = array.astype(np.float32 if array.dtype == np.float32 else np.float64, copy=False)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be one (points, width) array of numbers ({error})") from None
+        raise InputError(f"points must be one (points, width) array of numbers ({error})") from None
     if array.ndim != 2 or 0 in array.shape or not np.isfinite(array).all():
-        raise InputError(f"{name} must be a (points, width) array without NaN or infinity")
+        raise InputError("points must be a (points, width) array without NaN or infinity")
     return array
 
 
-def two_nn(points: np.ndarray, most_queries: int | None = None) -> float:
+def two_nn(points: np.ndarray, threads: int | None, most_queries: int | None = None) -> float:
     """TwoNN, or NaN. With `most_queries` only that many points look for neighbours, but among all."""
-    distinct = np.array(list({row.tobytes(): row for row in points + 0.0}.values()), dtype=np.float64)
-    if len(distinct) < FEWEST_POINTS:
+    rows = list({row.tobytes(): row for row in points + 0.0}.values())
+    if len(rows) < FEWEST_POINTS:
         return np.nan
-    distinct /= 2.0 ** np.frexp(np.abs(distinct).max())[1]
-    centred = distinct - distinct.mean(axis=0)
-    half_norms = np.einsum("ij,ij->i", centred, centred) / 2
-    queries = np.random.default_rng(0).permutation(len(distinct))[:most_queries]
-    step = max(1, BLOCK_VALUES // max(len(distinct), CANDIDATES * distinct.shape[1]))
-    logs = []
-    for block in np.split(queries, range(step, len(queries), step)):
-        # Products find the candidates, and differences measure them: products lose the nearest to rounding.
-        apart = half_norms - centred[block] @ centred.T
-        apart[np.arange(len(block)), block] = np.inf
-        candidates = np.argpartition(apart, CANDIDATES, axis=1)[:, :CANDIDATES]
-        distances = np.sort(np.linalg.norm(distinct[candidates] - distinct[block, None], axis=2), axis=1)
-        logs.append(np.log(distances[:, 1] / distances[:, 0]))
-    fitted = np.sort(np.concatenate(logs))[: int(FITTED_SHARE * len(queries))]
-    expected = -np.log1p(-np.arange(1, len(fitted) + 1) / len(queries))
+    shuffled = np.array([rows[place] for place in np.random.default_rng(0).permutation(len(rows))])
+    queries = min(most_queries or len(rows), len(rows))
+    logs = np.log(open_engine("cpu", threads).neighbour_ratios(shuffled, queries)) / 2
+    fitted = np.sort(logs)[: int(FITTED_SHARE * queries)]
+    expected = -np.log1p(-np.arange(1, len(fitted) + 1) / queries)
     return float(fitted @ expected / (fitted @ fitted)) if fitted[-1] > 1e-9 else np.nan
 
 
@@ -109,23 +102,58 @@ def cka(first: Iterable[Any], second: Iterable[Any], *, threads: int | None = No
     if count < 4:
         raise InputError(f"CKA needs 4 rows, not {count}")
     require_memory(16 * width**2, f"CKA of widths {one.width:,} and {other.width:,}", "Use fewer channels.")
-    (mean, unit), (other_mean, other_unit) = _units(one), _units(other)
-    products, norms = np.zeros((width, width)), np.zeros((2, 2))
-    ends = np.flatnonzero(np.diff(one.lengths.cumsum() // (BLOCK_VALUES // width), prepend=0)) + 1
-    with blas_threads(thread_count(threads)):
-        for block in filter(len, np.split(np.arange(len(one.lengths)), ends)):
-            x, y = (np.concatenate([real_matrix(s.curves[i]) for i in block]) for s in (one, other))
-            rows = np.hstack([(x - mean) / unit, (y - other_mean) / other_unit])
-            products += rows.T @ rows
-            squares = np.add.reduceat(rows**2, [0, one.width], axis=1)
-            norms += squares.T @ squares
-    edges = [0, one.width]
-    traces = np.add.reduceat(products.diagonal(), edges)
-    aligned = np.add.reduceat(np.add.reduceat(products**2, edges), edges, axis=1)
-    hsic = aligned - count / (count - 2) * norms + np.outer(traces, traces) / ((count - 1) * (count - 2))
-    if not (hsic.diagonal() > 1e-12 * aligned.diagonal()).all():
+    with blas_threads(1), ThreadPoolExecutor(thread_count(threads)) as pool:
+        is_large = count > width and count * width**2 > FEW_PRODUCTS
+        for dtype in (np.float32, np.float64) if is_large else (np.float64,):
+            hsic, biased = _inner_products(one, other, dtype, pool)
+            if (hsic.diagonal() > LEAST_KEPT_IN_FLOAT32 * biased.diagonal()).all():
+                break
+    if not (hsic.diagonal() > 1e-12 * biased.diagonal()).all():
         raise InputError("CKA is undefined where all the rows, or all but one, are the same")
     return float(hsic[0, 1] / np.sqrt(hsic[0, 0] * hsic[1, 1]))
+
+
+def _inner_products(
+    one: Sample, other: Sample, dtype: type[np.floating], pool: ThreadPoolExecutor
+) -> tuple[Floats, Floats]:
+    """Those of the two centred Gram matrices with each other, (2, 2): unbiased, and plain."""
+    count, width, edges = one.residues, one.width + other.width, [0, one.width]
+    blocks = [range(len(one.lengths))[run] for run in runs(one.lengths * width, BLOCK_VALUES)]
+    sides = [
+        (sample, columns, *_units(sample, blocks, pool))
+        for sample, columns in ((one, slice(one.width)), (other, slice(one.width, None)))
+    ]
+
+    def centred(block: range) -> np.ndarray:
+        rows = np.empty((one.lengths[block].sum(), width), dtype)
+        for sample, columns, mean, scale in sides:
+            curves = [real_matrix(sample.curves[index]) for index in block]
+            exact = np.concatenate(curves, dtype=np.result_type(dtype, *curves))
+            # In two parts, as a mean that is rounded to float32 may be off by much of the spread.
+            exact -= (rounded := mean.astype(exact.dtype))
+            exact -= (mean - rounded).astype(exact.dtype)
+            np.multiply(exact, exact.dtype.type(scale), out=rows[:, columns])
+        return rows
+
+    if count <= width:  # The Gram matrices themselves are then the smaller.
+        rows = centred(range(len(one.lengths)))
+        grams = [rows[:, own] @ rows[:, own].T for _, own, *_ in sides]
+        unbiased, biased = (np.reshape(each, (2, -1)) for each in (list(map(u_centred, grams)), grams))
+        return unbiased @ unbiased.T, biased @ biased.T
+
+    def sums(block: range) -> tuple[np.ndarray, Floats]:
+        rows = centred(block)
+        squares = np.array([np.vecdot(rows[:, own], rows[:, own]) for _, own, *_ in sides], float)
+        return rows.T @ rows, squares @ squares.T
+
+    products, norms = np.zeros((width, width)), np.zeros((2, 2))
+    for block_products, block_norms in pool.map(sums, blocks):
+        products += block_products
+        norms += block_norms
+    traces = np.add.reduceat(products.diagonal(), edges)
+    biased = np.add.reduceat(np.add.reduceat(products**2, edges), edges, axis=1)
+    unbiased = biased - count / (count - 2) * norms + np.outer(traces, traces) / ((count - 1) * (count - 2))
+    return unbiased, biased
 
 
 def _as_sample(curves: Any) -> Sample:
@@ -134,13 +162,17 @@ def _as_sample(curves: Any) -> Sample:
     return make_sample(curves)
 
 
-def _units(sample: Sample) -> tuple[Floats, float]:
+def _units(sample: Sample, blocks: list[range], pool: ThreadPoolExecutor) -> tuple[Floats, float]:
     """The mean row, and a scale at which fourth powers neither overflow nor vanish."""
     shift, scale = sample.rough_units
-    total = np.sum([(real_matrix(curve) - shift).sum(axis=0) for curve in sample.curves], axis=0)
-    if not np.isfinite(total).all():
+
+    def total(block: range) -> Floats:
+        curves = (real_matrix(sample.curves[index]) for index in block)
+        return np.sum([curve.sum(axis=0, dtype=float) - len(curve) * shift for curve in curves], axis=0)
+
+    if not np.isfinite(offset := np.sum(list(pool.map(total, blocks)), axis=0)).all():
         raise sample.fault()
-    return shift + total / sample.residues, 1 / scale.min()
+    return shift + offset / sample.residues, scale.min()
 
 
 def cka_sketch(curves: Sequence[Any], lengths: NDArray[np.int64], seed: int) -> NDArray[np.float32]:
