@@ -172,3 +172,18 @@ def test_models_take_the_names_given_and_a_path_may_hold_the_sign(tmp_path, monk
     assert [study.short_name(name) for name in study.models] == ["late", "epoch=3.npz"]
     with pytest.raises(pc.InputError, match="two models are named 'late'"):
         analyze(SEQUENCES[:4], ["late=epoch=3.npz"] * 2)
+
+
+def test_the_probes_alone_give_the_same_verdict(tmp_path):
+    quick, whole = analyze(output=tmp_path, probes_only=True, shuffled=True), analyze(shuffled=True)
+    assert set(quick.tables) == {"probes"} and quick.ablations == []
+    assert {file.name for file in tmp_path.glob("*.tsv")} == {"probes.tsv", "probes_controls.tsv"}
+    assert quick.tables["probes"].equals(whole.tables["probes"])
+    assert quick.findings == whole.findings[: len(quick.findings)]
+
+
+def test_the_probes_alone_need_something_to_probe():
+    with pytest.raises(pc.InputError, match="nothing to test the layers on"):
+        analyze(SEQUENCES, probes_only=True)
+    with pytest.raises(pc.InputError, match="not probes_only"):
+        analyze(probes_only=True, ablations=True)

@@ -38,6 +38,7 @@ from .result import Study
 from .schedule import Schedule
 from .settings import Settings
 from .tables import build_tables
+from .verdict import NOTHING_TO_PROBE
 
 
 def analyze(
@@ -59,6 +60,7 @@ def analyze(
     shuffled: bool = False,
     untrained: bool = False,
     ablations: bool = False,
+    probes_only: bool = False,
     resamples: int = Settings.resamples,
     seed: int = Settings.seed,
     cache: PathLike | None = None,
@@ -89,6 +91,7 @@ def analyze(
         fractions: Further levels, as fractions of each protein's length.
         shuffled, untrained: Add these controls. Each costs another embedding and another sweep.
         ablations: Repeat the whole set's shape statistics with other spline degrees and numbers of samples.
+        probes_only: Measure only what the verdict rests on, which takes a small part of the time.
         resamples: The size of the bootstrap. 0 gives no intervals.
         seed: Seeds the folds, the bootstrap, the noise, the shuffles and the untrained weights.
         cache, dtype, trust_remote_code: As in `embed`.
@@ -124,6 +127,9 @@ def analyze(
     cohort = Cohort.of(items, clusters, clustering)
     with watch.stage(ProbeStep.stage):
         schedule = Schedule(items, cohort, settings, Probes.of(items, cohort, residue_labels))
+    if settings.probes_only and not schedule.probes.targets:
+        reasons = (f" “{name}” cannot be probed: {why}." for name, why in schedule.probes.refused.items())
+        raise InputError(NOTHING_TO_PROBE + "".join(reasons))
     with connect(scheduler) as client:
         given |= {"scheduler": client, "layers": wanted, "shard": None, "untrained": None}
         with watch.stage("embed"):
@@ -184,7 +190,7 @@ def _assemble(
         return replace(study, steps_left=len(missing))
     for track in schedule.tracks:
         layers = [key for layer, key in track.shape.items() if isinstance(layer, int)]
-        if not track.control and not any(measured[key]["used"].any() for key in layers):
+        if layers and not track.control and not any(measured[key]["used"].any() for key in layers):
             raise InputError(f"{track.model}: no curve moves in any of these layers, so none has a shape")
     with watch.stage("tables"), blas_threads(1):
         study = replace(

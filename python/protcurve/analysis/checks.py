@@ -47,7 +47,8 @@ def check_models(
     samples = Sampling(settings.degree, settings.samples).samples_for(max(lengths))
     for model in models:
         source = find_model(model, cache_folder(cache))
-        require_statistics_memory(lengths, source.info.width, samples, COMPONENTS)
+        if not settings.probes_only:
+            require_statistics_memory(lengths, source.info.width, samples, COMPONENTS)
         source.info.check_layers(layers)
         if isinstance(source, Imported) and (settings.shuffled or settings.untrained):
             raise InputError(

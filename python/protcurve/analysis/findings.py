@@ -32,6 +32,8 @@ STRONG_CORRELATION = 0.7
 
 def findings(study: Study, brief: bool = False) -> list[Finding]:
     """The verdict, then what the shapes and the moments show. `brief` adds little to a verdict."""
+    if study.settings.probes_only:
+        return verdict(study)
     if brief:
         return verdict(study) + ([] if study.leading_probe else _about(study, _dimension, _radius))
     return verdict(study) + shape_findings(study) + moment_findings(study)

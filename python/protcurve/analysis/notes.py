@@ -42,8 +42,8 @@ def notes(study: Study, proteins: Sequence[Protein], cohort: Cohort, probes: Pro
         *_probes(probes),
         *_structures(proteins, cohort),
         *_curves(study),
-        *_classes(study, cohort),
-        *_statistics(study, cohort),
+        *(() if study.settings.probes_only else (*_classes(study, cohort), *_shapes(study))),
+        *_intervals(study, cohort),
     ]
 
 
@@ -137,7 +137,7 @@ def _classes(study: Study, cohort: Cohort) -> Iterator[str]:
         )
 
 
-def _statistics(study: Study, cohort: Cohort) -> Iterator[str]:
+def _shapes(study: Study) -> Iterator[str]:
     shape = study.tables["shape"]
     if unsettled := int((~shape["converged"]).sum()):
         yield (
@@ -146,6 +146,9 @@ def _statistics(study: Study, cohort: Cohort) -> Iterator[str]:
         )
     if "dimension_error" in shape and (error := shape["dimension_error"].max()) > 0:
         yield f"The dimensions of large groups are estimates, good to about {error:.1%}; see dimension_error."
+
+
+def _intervals(study: Study, cohort: Cohort) -> Iterator[str]:
     if not study.settings.resamples:
         return
     clusters = {name: len(set(cohort.clusters[members])) for name, members in cohort.groups.items()}
@@ -157,6 +160,7 @@ def _statistics(study: Study, cohort: Cohort) -> Iterator[str]:
             "none, and no difference is called clear."
         )
         return
-    if few := [name for name in study.classes_shown if clusters[name] < FEWEST_CLUSTERS]:
+    shown = [] if study.settings.probes_only else study.classes_shown
+    if few := [name for name in shown if clusters[name] < FEWEST_CLUSTERS]:
         yield f"Classes of fewer than {FEWEST_CLUSTERS} {unit} have no intervals: {listed(map(repr, few))}."
     yield f"Brackets and bands are 95% intervals, from {study.settings.resamples:,} resamples of the {unit}."

@@ -76,6 +76,8 @@ def _sections(study: Study) -> Iterator[Section]:
         introduction = PROBE_INTRODUCTION + LAYER_0 * (study.models[model]["layers"][:2] == [0, 1])
         yield Section("What each layer knows", [introduction], plots[:LEADING_FIGURES], tables)
         yield Section("Further labels", plots=plots[LEADING_FIGURES:])
+    if study.settings.probes_only:
+        return
     yield Section("Intrinsic dimension, and likeness of layers", plots=probes.geometry_plots(study))
     yield Section(
         "Shape statistics",

@@ -194,8 +194,8 @@ class Study:
     @property
     def ablations(self) -> list[str]:
         """The names of the controls that repeat the shape statistics with another spline."""
-        others = (NO_CONTROL, NOISE, SHUFFLED, UNTRAINED)
-        return [name for name in self.tables["shape"]["control"].unique() if name not in others]
+        names = self.tables["shape"]["control"].unique() if "shape" in self.tables else ()
+        return [name for name in names if name not in (NO_CONTROL, NOISE, SHUFFLED, UNTRAINED)]
 
     def short_name(self, model: str) -> str:
         """A model's name without its owner or folder, unless that makes two alike."""

@@ -72,7 +72,7 @@ class Schedule:
 
     def add_model(self, variants: Mapping[str, Embeddings], name: str | None) -> None:
         """Add one model, given its own embeddings under NO_CONTROL, and those of its controls."""
-        own, lengths = variants[NO_CONTROL], self.cohort.lengths
+        own = variants[NO_CONTROL]
         stem = name or own.model
         names = (stem if copy == 1 else f"{stem} ({copy})" for copy in itertools.count(1))
         name = next(name for name in names if name not in self.models)
@@ -82,7 +82,19 @@ class Schedule:
             "layers": list(own),
             "start_token": own.has_start_token,
         }
-        tracks = {control: Track(name, control, own.depth) for control in (*variants, NOISE, BARE_CHAIN)}
+        tracks = {control: Track(name, control, own.depth) for control in variants}
+        for control, embeddings in variants.items() if self.probes.targets else ():
+            for layer in embeddings:
+                residues = layer_curves(embeddings[layer])
+                tracks[control].probes[layer] = self.add(ProbeStep, residues, probes=self.probes)
+        if not self.settings.probes_only:
+            self._add_geometry(variants, tracks)
+        self.tracks += tracks.values()
+
+    def _add_geometry(self, variants: Mapping[str, Embeddings], tracks: dict[str, Track]) -> None:
+        """Add the steps that describe a model's layers, and the tracks of their own controls."""
+        own, name, lengths = variants[NO_CONTROL], tracks[NO_CONTROL].model, self.cohort.lengths
+        tracks |= {control: Track(name, control, own.depth) for control in (NOISE, BARE_CHAIN)}
         if self.cohort.structured.any():
             tracks[NO_CONTROL].shape[STRUCTURE] = self.add(ShapeStep, self.structures)
             chains = Curves(BARE_CHAIN, partial(bare_chains, lengths))
@@ -93,8 +105,6 @@ class Schedule:
                 if self.settings.protocol == "published" and embeddings.has_start_token:
                     curves = layer_curves(embeddings.with_start_token(layer))
                     curves = Curves(curves.key, partial(_as_published, curves))
-                if self.probes.targets:
-                    tracks[control].probes[layer] = self.add(ProbeStep, residues, probes=self.probes)
                 tracks[control].geometry[layer] = self.add(GeometryStep, residues)
                 tracks[control].shape[layer] = self.add(ShapeStep, curves)
                 if self.cohort.structured.any():
@@ -106,7 +116,6 @@ class Schedule:
             (NOISE, own.width), partial(noise, lengths, own.width, self.settings.seed), threaded=True
         )
         tracks[NOISE].shape[None] = self.add(ShapeStep, gaussian)
-        self.tracks += tracks.values()
 
     def _ablations(self) -> dict[str, dict[str, int]]:
         chosen = self.settings

@@ -22,6 +22,7 @@ class Settings:
     shuffled: bool = False
     untrained: bool = False
     ablations: bool = False
+    probes_only: bool = False
     resamples: int = 1000
     seed: int = 0
 
@@ -29,6 +30,8 @@ class Settings:
         whole_number("seed", self.seed, 0)
         whole_number("k_max", self.k_max, 1, MOST_LEVELS)
         whole_number("min_separation", self.min_separation, 1)
+        if self.probes_only and (self.ablations or self.fractions):
+            raise InputError("ablations and fractions need shapes and moments, so not probes_only")
         if 0 < whole_number("resamples", self.resamples, 0, MOST_RESAMPLES) < FEWEST_RESAMPLES:
             raise InputError(
                 f"{self.resamples} resamples are too few for a 95% interval: "

@@ -101,7 +101,9 @@ def _dimension_rows(schedule: Schedule, track: Track, measured: Mapping[str, Arr
 
 
 def _cka_rows(schedule: Schedule, measured: Mapping[str, Arrays]) -> Iterator[pd.DataFrame]:
-    tracks = [track for track in schedule.tracks if track.control == NO_CONTROL]
+    tracks = [track for track in schedule.tracks if track.control == NO_CONTROL and track.geometry]
+    if not tracks:
+        return
     layers = pd.concat(pd.DataFrame(_grid(track, list(track.geometry))) for track in tracks)
     sketches = np.array([measured[key]["sketch"] for track in tracks for key in track.geometry.values()])
     if len(layers) > 1:

@@ -39,6 +39,9 @@ def analyze(
         ),
     ] = "auto",
     layers: options.Layers = None,
+    probes_only: Annotated[
+        bool, Option("--probes-only", help="Only rank the layers and models, which is much quicker.")
+    ] = False,
     protocol: Annotated[
         str, Option(help="quotient, or published: the paper's released code, start token included.")
     ] = Settings.protocol,
