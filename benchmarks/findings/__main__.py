@@ -1,4 +1,8 @@
-"""Rebuild docs/findings.md and its figures."""
+"""Repeat the paper's study, and write shapes.md and probes.md, which docs/validation.md sums up.
+
+The paper's values for ESM2-35M are from its repository, KBeshkov/ProtGeom: a table with the columns layer,
+effective_dimension and radius. A second run resumes.
+"""
 
 import argparse
 from pathlib import Path
@@ -14,8 +18,6 @@ from .readouts import Readouts, run_readouts
 from .runs import CONTROL_MODEL, Runs, run_all
 
 HERE = Path(__file__).parent
-DOCS = HERE.parents[1] / "docs"
-MARK = "<!-- probes.md.jinja -->\n"
 
 
 def _template(name: str) -> jinja2.Template:
@@ -26,22 +28,21 @@ def _template(name: str) -> jinja2.Template:
     return templates.get_template(name)
 
 
-def _write_figure(plot: Plot) -> None:
-    (DOCS / "figures" / f"findings-{plot.name}.svg").write_bytes(render(plot)["svg"])
+def _write_figure(plot: Plot, work: Path) -> None:
+    (work / "figures").mkdir(exist_ok=True)
+    (work / "figures" / f"findings-{plot.name}.svg").write_bytes(render(plot)["svg"])
 
 
-def write_probes(readouts: Readouts) -> None:
-    """Fill the part of the page between the two marks."""
-    before, _, after = (DOCS / "findings.md").read_text(encoding="utf-8").split(MARK)
-    part = _template("probes.md.jinja").render(readouts=readouts, best=readouts.best())
-    (DOCS / "findings.md").write_text(MARK.join([before, part, after]), encoding="utf-8")
-    _write_figure(readouts.plot())
+def write_probes(readouts: Readouts, work: Path) -> None:
+    page = _template("probes.md.jinja").render(readouts=readouts, best=readouts.best())
+    (work / "probes.md").write_text(page, encoding="utf-8")
+    _write_figure(readouts.plot(), work)
 
 
-def write_page(runs: Runs, paper: pd.DataFrame) -> None:
+def write_shapes(runs: Runs, paper: pd.DataFrame, work: Path) -> None:
     default = runs.studies["quotient"]
     ours = runs.studies["published"][PAPER_MODEL].profile("shape", PAPER_MODEL).loc[paper.index]
-    page = _template("page.md.jinja").render(
+    page = _template("shapes.md.jinja").render(
         sizes={model: study.size for model, study in default.items()},
         sample_size=runs.controlled["quotient"].size,
         control_model=CONTROL_MODEL,
@@ -63,25 +64,26 @@ def write_page(runs: Runs, paper: pd.DataFrame) -> None:
         ablations=evidence.ablations(runs),
         length=evidence.by_model(default, evidence.length),
     )
-    (DOCS / "findings.md").write_text(page, encoding="utf-8")
-    (DOCS / "figures").mkdir(exist_ok=True)
+    (work / "shapes.md").write_text(page, encoding="utf-8")
     for plot in plots(runs, paper):
-        _write_figure(plot)
+        _write_figure(plot, work)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.findings", description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds corpus/")
     parser.add_argument("--paper", type=Path, help="the paper's values; default: reference/ beside --data")
-    parser.add_argument("--work", type=Path, default=Path("build/findings"), help="for each study's output")
+    parser.add_argument(
+        "--work", type=Path, default=Path("build/findings"), help="for the pages and the studies"
+    )
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--probes-only", action="store_true", help="keep the parts that need shape sweeps")
+    parser.add_argument("--probes-only", action="store_true", help="write only probes.md")
     arguments = parser.parse_args()
     where = arguments.data / "corpus", arguments.work, arguments.threads
     if not arguments.probes_only:
         published = arguments.paper or arguments.data.parent / "reference" / "published.tsv"
-        write_page(run_all(*where), pd.read_csv(published, sep="\t", index_col="layer"))
-    write_probes(run_readouts(*where))
+        write_shapes(run_all(*where), pd.read_csv(published, sep="\t", index_col="layer"), arguments.work)
+    write_probes(run_readouts(*where), arguments.work)
 
 
 if __name__ == "__main__":

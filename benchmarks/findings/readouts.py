@@ -1,4 +1,4 @@
-"""The page's part on probes. It needs none of the shape sweeps, so it can be rebuilt alone."""
+"""The page on probes. It needs none of the shape sweeps, so it can be made alone."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
