@@ -5,8 +5,8 @@
 #include <array>
 #include <functional>
 
-#include "core/elastic.h"
 #include "core/footprint.h"
+#include "core/pairs.h"
 
 namespace protcurve {
 

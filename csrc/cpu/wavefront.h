@@ -7,7 +7,6 @@
 
 #include <vector>
 
-#include "core/elastic.h"
 #include "cpu/parallel.h"
 #include "cpu/polygon.h"
 #include "cpu/rigid.h"

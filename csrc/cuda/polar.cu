@@ -1,5 +1,4 @@
 // The Newton-Schulz iteration X <- (3/2 a - 1/2 a^3 X X') X, which drives every singular value to 1.
-#include <algorithm>
 #include <cmath>
 
 #include "cuda/polar.cuh"
