@@ -69,10 +69,10 @@ struct Tile {
 };
 
 // One tile's product, stored row after row. Inlined into a loop that holds vectors of its own, a full tile
-// would be spilled from the registers.
+// would be spilled from the registers. Unaligned, its speed in SSE2 moves by a tenth with the code before it.
 template <int Rows, int Vectors, class T>
-__attribute__((noinline)) void tile_product(Left<T> left, const T* right, Index right_stride, Index depth,
-                                            T* result) {
+__attribute__((noinline, aligned(64))) void tile_product(Left<T> left, const T* right, Index right_stride,
+                                                         Index depth, T* result) {
   Tile<T, Rows, Vectors> tile;
   tile.add(left, right, right_stride, depth);
   tile.emit(0, 0,
