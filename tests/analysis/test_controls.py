@@ -1,13 +1,15 @@
 import numpy as np
-import pytest
+from scipy.stats import kstest
 
 from protcurve.analysis import controls
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_the_noise_is_one_generators_on_any_threads(monkeypatch, threads):
-    monkeypatch.setattr(controls, "STEPS_PER_PIECE", 200)
+def test_the_noise_is_gaussian_and_the_same_on_any_threads(monkeypatch):
+    monkeypatch.setattr(controls, "VALUES_PER_DRAW", 700)
     lengths = np.array([300, 2, 900])
-    curves = controls.noise(lengths, 70, 5, threads)
+    curves = controls.noise(lengths, 70, 5)
+    rows = np.vstack(curves)
     assert list(map(len, curves)) == list(lengths)
-    assert np.array_equal(np.vstack(curves), np.random.default_rng(5).standard_normal((1202, 70), np.float32))
+    assert len(np.unique(rows, axis=0)) == len(rows) and kstest(rows.ravel(), "norm").pvalue > 0.01
+    assert np.array_equal(rows, np.vstack(controls.noise(lengths, 70, 5, threads=3)))
+    assert not np.array_equal(rows, np.vstack(controls.noise(lengths, 70, 6)))

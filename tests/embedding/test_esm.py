@@ -60,7 +60,9 @@ def test_alone_or_in_a_batch_gives_the_same_rows(folder, tmp_path):
 
 def test_the_pass_ends_at_the_deepest_layer_wanted(folder, monkeypatch):
     built = []
-    monkeypatch.setattr(packed, "Block", lambda layer, block=packed.Block: built.append(1) or block(layer))
+    monkeypatch.setattr(
+        packed, "EsmLayer", lambda layer, block=packed.EsmLayer: built.append(1) or block(layer)
+    )
     assert_esm_rows(pc.embed(SEQUENCES, folder, layers=[0, 2]), tiny_esm())
     assert len(built) == 2
 

@@ -78,12 +78,12 @@ def test_only_the_reader_waits_for_rows_and_they_stay_valid(folder, like_a_gpu, 
 
 
 def test_a_batch_that_does_not_fit_is_halved(folder, like_a_gpu, monkeypatch):
-    def block(self, state, *others, run=packed.Block.__call__):
+    def block(self, state, *others, run=packed.EsmLayer.__call__):
         if len(state) > 100:
             raise torch.OutOfMemoryError
         return run(self, state, *others)
 
-    monkeypatch.setattr(packed.Block, "__call__", block)
+    monkeypatch.setattr(packed.EsmLayer, "__call__", block)
     assert_esm_rows(pc.embed(SEQUENCES, folder), tiny_esm())
     with pytest.raises(pc.DeviceError, match="ran out of memory"):
         pc.embed(random_sequences([200]), folder)

@@ -3,7 +3,7 @@ import pytest
 
 import protcurve as pc
 import spectral_reference as reference
-from protcurve.recovery.labels import AMINO_ACIDS
+from protcurve.io.protein import AMINO_ACIDS
 
 
 def labelled(seed, count=30, strength=1.0):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from protcurve.geometry.shape.dimension import Block, centre
+from protcurve.geometry.shape.dimension import GramBlock, centre
 from protcurve.statistics.bootstrap import FEWEST_CLUSTERS, Bootstrap
 
 SPECTRUM = np.r_[15, 6, 3, np.full(200, 0.35)]
@@ -18,7 +18,7 @@ def sample(generator, clusters):
 
 
 def whole(vectors):
-    return Block(np.arange(len(vectors)), vectors @ vectors.T)
+    return GramBlock(np.arange(len(vectors)), vectors @ vectors.T)
 
 
 def effective_dimension(vectors):
@@ -79,7 +79,7 @@ def test_blocks_give_the_interval_of_the_whole_gram_matrix():
     clusters = np.arange(900) // 3
     vectors, bootstrap = sample(generator, clusters), Bootstrap.draw(clusters, 200, 0)
     blocks = [
-        Block(part, centre(vectors[part] @ vectors[part].T))
+        GramBlock(part, centre(vectors[part] @ vectors[part].T))
         for part in generator.permutation(900).reshape(3, -1)
     ]
     dimension = effective_dimension(vectors)

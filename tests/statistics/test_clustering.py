@@ -5,7 +5,7 @@ import pytest
 
 import protcurve as pc
 from protcurve.io.example import EXAMPLE_FOLDERS
-from protcurve.recovery.labels import AMINO_ACIDS
+from protcurve.io.protein import AMINO_ACIDS
 from protcurve.statistics import clustering
 
 LETTERS = np.array(list(AMINO_ACIDS))

@@ -12,10 +12,8 @@ from ..geometry.curves import NamedCurves, never_moves
 from ..io.clusters import Clusters, cluster_numbers
 from ..io.columns import typed
 from ..io.protein import Protein
+from ..runtime.arrays import Indices, Mask
 from ..runtime.digests import fingerprint
-
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 
 ALL = "all"
 """The group that is the whole set."""

@@ -1,8 +1,7 @@
 """Curves that hold nothing learned, to set beside a model's."""
 
-import itertools
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,25 +16,7 @@ NOISE = "noise"
 BARE_CHAIN = "bare chain"
 SHUFFLED = "shuffled"
 UNTRAINED = "untrained"
-STEPS_PER_PIECE = 2**18
-
-
-def _normal_stream(seed: int, pool: ThreadPoolExecutor, threads: int) -> Iterator[NDArray[np.float32]]:
-    """What one generator would draw, in pieces that are drawn side by side.
-
-    A value takes half a step of the generator, or more. So each piece runs on into the next, which falls in
-    step with it within a few values.
-    """
-
-    def draw(piece: int) -> NDArray[np.float32]:
-        generator = np.random.Generator(np.random.PCG64(seed).advance(piece * STEPS_PER_PIECE))
-        return generator.standard_normal(2 * STEPS_PER_PIECE + 64, np.float32)[32 if piece else 0 :]
-
-    held = draw(0)
-    for first in itertools.count(1, threads):
-        for following in pool.map(draw, range(first, first + threads)):
-            yield held[: held.tobytes().rindex(following[:4].tobytes()) // held.itemsize]
-            held = following
+VALUES_PER_DRAW = 2**19
 
 
 def noise(lengths: NDArray[np.int64], width: int, seed: int, threads: int = 1) -> list[NDArray[np.float32]]:
@@ -43,10 +24,14 @@ def noise(lengths: NDArray[np.int64], width: int, seed: int, threads: int = 1) -
     ends = np.cumsum(lengths)
     size = 4 * int(ends[-1]) * width
     require_disk(size, Path(tempfile.gettempdir()), "the noise control", "TMPDIR can name another folder.")
+
+    def draw(number: int) -> NDArray[np.float32]:
+        return np.random.default_rng([seed, number]).standard_normal(VALUES_PER_DRAW, np.float32)
+
     with tempfile.TemporaryFile() as file, ThreadPoolExecutor(threads) as pool:
-        pieces = _normal_stream(seed, pool, threads)
-        while file.tell() < size:
-            file.write(next(pieces).data)
+        # A few at a time, so that they do not wait in memory for the disk.
+        for first in range(0, -(-size // (4 * VALUES_PER_DRAW)), threads):
+            file.writelines(values.data for values in pool.map(draw, range(first, first + threads)))
         file.flush()
         rows = np.memmap(file, np.float32, "r", shape=(ends[-1], width))
     return np.split(np.asarray(rows), ends[:-1])

@@ -24,7 +24,7 @@ from .result import Finding, Study
 from .schedule import STRUCTURE
 from .verdict import CONTROL_NAMES, verdict
 
-Found = Iterator[tuple[str, str]]
+Sentences = Iterator[tuple[str, str]]
 """Topics with their sentences."""
 
 STRONG_CORRELATION = 0.7
@@ -51,7 +51,7 @@ def moment_findings(study: Study) -> list[Finding]:
     return _about(study, _lowest_moments, _valleys, _fidelity_length, classes)
 
 
-def _about(study: Study, *subjects: Callable[[Study, str], Found]) -> list[Finding]:
+def _about(study: Study, *subjects: Callable[[Study, str], Sentences]) -> list[Finding]:
     """Of several models, only the one in focus is described. The figures and tables have them all."""
     model, _ = study.focus
     owner = f" ({study.short_name(model)})" if len(study.models) > 1 else ""
@@ -62,7 +62,7 @@ def _among(separation: int) -> str:
     return "over all neighbours" if separation == 1 else f"among residues {separation} or more apart"
 
 
-def _lowest_moments(study: Study, model: str) -> Found:
+def _lowest_moments(study: Study, model: str) -> Sentences:
     for separation in study.settings.separations:
         if (best := study.lowest_moment(model, separation)) is None:
             continue
@@ -106,7 +106,7 @@ def _references(study: Study, model: str, column: str) -> str:
     return f" For comparison, {listed(parts)}." if parts else ""
 
 
-def _dimension(study: Study, model: str) -> Found:
+def _dimension(study: Study, model: str) -> Sentences:
     column = "effective_dimension"
     if (layers := _layers(study, model, column)).empty:
         return
@@ -123,7 +123,7 @@ def _dimension(study: Study, model: str) -> Found:
     yield "Dimension", f"The effective dimension {trend}is {values}.{_references(study, model, column)}"
 
 
-def _radius(study: Study, model: str) -> Found:
+def _radius(study: Study, model: str) -> Sentences:
     if (layers := _layers(study, model, "radius")).empty:
         return
     first, last = layers.iloc[0], layers.iloc[-1]
@@ -136,7 +136,7 @@ def _radius(study: Study, model: str) -> Found:
     yield "Spread", f"The Fréchet radius {trend}is {values}.{_references(study, model, 'radius')}"
 
 
-def _valleys(study: Study, model: str) -> Found:
+def _valleys(study: Study, model: str) -> Sentences:
     if (layer := study.best_layer(model, 1)) is None:
         return
     own = valleys(study.select("filtration", model, group=ALL, layer=layer, min_separation=1))
@@ -147,7 +147,7 @@ def _valleys(study: Study, model: str) -> Found:
         yield "Valleys", f"At layer {layer} the moment dips at k = {listed(own)}. The bare chain {control}."
 
 
-def _component_length(study: Study, model: str) -> Found:
+def _component_length(study: Study, model: str) -> Sentences:
     values = _layers(study, model, "length_correlation_low")["length_correlation"]
     if len(values):
         text = (
@@ -158,7 +158,7 @@ def _component_length(study: Study, model: str) -> Found:
         yield "Shape and length", text
 
 
-def _fidelity_length(study: Study, model: str) -> Found:
+def _fidelity_length(study: Study, model: str) -> Sentences:
     column = "length_correlation"
     if (best := study.lowest_moment(model)) is None or pd.isna(best[f"{column}_low"]):
         return
@@ -170,7 +170,7 @@ def _fidelity_length(study: Study, model: str) -> Found:
     yield "Moment and length", text
 
 
-def _classes(study: Study, model: str, table: str, column: str, control: str, **where: Any) -> Found:
+def _classes(study: Study, model: str, table: str, column: str, control: str, **where: Any) -> Sentences:
     _, layer = study.focus
     rows = study.select(table, model, layer=layer, **where).set_index("group")
     rows = rows[rows.index.isin(study.classes_shown)].dropna(subset=f"{column}_low")
@@ -188,7 +188,7 @@ def _classes(study: Study, model: str, table: str, column: str, control: str, **
     yield f"Classes, by {'shape' if table == 'shape' else 'moment'}", text
 
 
-def _learned(study: Study, model: str) -> Found:
+def _learned(study: Study, model: str) -> Sentences:
     column = "effective_dimension"
     for control, name in CONTROL_NAMES.items():
         if len(layers := _layers(study, model, column, control)):
@@ -198,7 +198,7 @@ def _learned(study: Study, model: str) -> Found:
             )
 
 
-def _ablations(study: Study, model: str) -> Found:
+def _ablations(study: Study, model: str) -> Sentences:
     own = _layers(study, model, "effective_dimension")
     if study.ablations and len(own):
         radius, dimension = ablation_changes(

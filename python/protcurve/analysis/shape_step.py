@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..geometry.shape.statistics import Center, Options, Protocol, ShapeStatistics, group_statistics
+from ..runtime.arrays import Indices
 from ..runtime.backend import run_on
 from ..runtime.blas import blas_threads
 from ..runtime.machine import thread_count
@@ -13,7 +14,7 @@ from ..runtime.pieces import Arrays
 from ..runtime.progress import Progress
 from ..runtime.work import Work
 from ..statistics.bootstrap import Bootstrap, with_limits
-from .cohort import ALL, Cohort, Indices
+from .cohort import ALL, Cohort
 from .steps import Curves, moving
 
 COMPONENTS = 2

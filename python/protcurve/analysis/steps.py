@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..geometry.curves import never_moves
-from .cohort import Mask
+from ..runtime.arrays import Mask
 
 
 @dataclass(frozen=True)

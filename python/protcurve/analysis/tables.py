@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..runtime.arrays import Floats, Indices
 from ..runtime.pieces import Arrays
-from ..statistics.bootstrap import Bootstrap, Floats, quotient, with_limits
+from ..statistics.bootstrap import Bootstrap, quotient, with_limits
 from ..statistics.probes import resampled_scores
 from ..statistics.targets import R_SQUARED
-from .cohort import ALL, Indices
+from .cohort import ALL
 from .controls import NO_CONTROL
 from .schedule import LayerName, Schedule, Track
 from .shape_step import COMPONENTS

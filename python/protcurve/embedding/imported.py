@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, raise_problems
-from ..io.embedding_files import Archive, Record, archive_files, as_rows, from_arrays, open_archive
+from ..io.embedding_files import Archive, Entry, archive_files, as_rows, from_arrays, open_archive
 from ..io.labels import some
 from ..io.protein import Protein
 from ..runtime.digests import digest
@@ -111,7 +111,7 @@ class Imported:
         raise_problems(problems)
         return labels
 
-    def _misfit(self, record: Record, protein: Protein, layers: Sequence[int]) -> str | None:
+    def _misfit(self, record: Entry, protein: Protein, layers: Sequence[int]) -> str | None:
         """What keeps a record from being this protein's rows, if anything."""
         counts = {len(text) for text in (protein.sequence, protein.full_sequence) if text}
         in_full = f" ({max(counts)} with the unobserved)" if len(counts) > 1 else ""

@@ -13,7 +13,6 @@ from ..errors import InputError
 MASK = "#"
 """Stands for a hidden residue in the text that an encoder is given."""
 
-STANDARD_LETTERS = "ACDEFGHIKLMNPQRSTVWY"
 DTYPES = ("float32", "bfloat16", "float16")
 
 Rows = NDArray[np.float32]

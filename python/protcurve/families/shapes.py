@@ -10,7 +10,7 @@ from ..embedding.sequences import as_proteins
 from ..errors import InputError, whole_number
 from ..geometry.curve_source import CurveSource
 from ..geometry.curves import as_array
-from ..geometry.shape.statistics import Center, Metric, shape_statistics
+from ..geometry.shape.statistics import Center, MeanMetric, shape_statistics
 from ..geometry.structure.superposition import Superposition
 from ..geometry.structure.traces import require_angstroms
 from ..io.protein import Protein
@@ -28,7 +28,7 @@ AMPLITUDES = np.linspace(-WIDEST_AMPLITUDE, WIDEST_AMPLITUDE, 11)
 def write_shapes(
     proteins: Iterable[Protein],
     output: str | os.PathLike[str],
-    metric: Metric | None = None,
+    metric: MeanMetric | None = None,
     *,
     center: Center = "mean",
     modes: int = 3,

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native.baseline import Engine, most_curves_in_block
-from ..runtime.headroom import memory_taken
-from ..runtime.machine import memory_limit, require_memory
+from ..runtime.machine import memory_limit, memory_taken, require_memory
 from ..runtime.memory import runs
 from .metrics import Metric
 from .sampling import Sampling

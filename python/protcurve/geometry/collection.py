@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..runtime.arrays import Indices
 from ..runtime.backend import Engine
 from ..runtime.memory import runs
 from .curves import as_sequence, each_checked
-
-Indices = NDArray[np.int64]
 
 MOST_CURVES_IN_A_PART = 2048
 

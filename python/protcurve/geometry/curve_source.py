@@ -12,11 +12,12 @@ from ..embedding.layer import Layer, layer_inputs, layer_origin
 from ..embedding.sequences import as_proteins
 from ..errors import InputError, raise_problems
 from ..io.protein import Protein
+from ..runtime.arrays import Indices
 from ..runtime.backend import open_engine
 from ..runtime.digests import fingerprint
 from ..runtime.keywords import call_with
 from ..runtime.records import Record
-from .collection import Collection, Indices
+from .collection import Collection
 from .curves import NamedCurves, as_array, as_sequence
 
 
@@ -83,6 +84,11 @@ class CurveSource:
         record = layer_origin(info, info.check_layer(layer), options["dtype"])
         record["inputs"] = layer_inputs(ids, ((p.full_sequence or p.sequence, p.observed) for p in proteins))
         return cls(ids, np.array([len(protein.sequence) for protein in proteins]), [info.width], record, load)
+
+    @property
+    def origin(self) -> Record:
+        """The model and the layer, without the proteins."""
+        return {name: value for name, value in self.record.items() if name != "inputs"}
 
     @property
     def identity(self) -> Record:

@@ -28,7 +28,7 @@ ONLY_LAYER = 1
 
 
 @dataclass(frozen=True)
-class Record:
+class Entry:
     """One protein's arrays by layer. They have a `shape`, and are read by `as_rows`."""
 
     layers: Mapping[int, Any]
@@ -36,7 +36,7 @@ class Record:
     masked: bool = False
 
 
-Archive = Mapping[str, Callable[[], Record]]
+Archive = Mapping[str, Callable[[], Entry]]
 """For each label in a file or folder, the function that opens its record."""
 
 
@@ -95,8 +95,8 @@ def _by_layer(
     return dict(zip(numbers, stack, strict=False))
 
 
-def _archive(path: object, entries: Iterable[tuple[str, Callable[[], Record]]]) -> Archive:
-    archive: dict[str, Callable[[], Record]] = {}
+def _archive(path: object, entries: Iterable[tuple[str, Callable[[], Entry]]]) -> Archive:
+    archive: dict[str, Callable[[], Entry]] = {}
     for label, load in entries:
         if archive.setdefault(label, load) is not load:
             raise InputError(f"{path}: the id {label!r} is repeated")
@@ -104,8 +104,8 @@ def _archive(path: object, entries: Iterable[tuple[str, Callable[[], Record]]]) 
 
 
 def _arrays(path: object, labels: Iterable[Any], read: Callable[[Any], Any]) -> Archive:
-    def load(label: Any) -> Record:
-        return Record(_by_layer(read(label)))
+    def load(label: Any) -> Entry:
+        return Entry(_by_layer(read(label)))
 
     return _archive(path, ((str(label), partial(load, label)) for label in labels))
 
@@ -122,7 +122,7 @@ def _read_numpy(path: Path, read: Callable[..., Any], *arguments: Any, **options
         raise InputError(f"{path} is damaged, or holds pickled objects, which are never loaded") from error
 
 
-def _load_extract(path: Path) -> tuple[str, Record]:
+def _load_extract(path: Path) -> tuple[str, Entry]:
     content = load_torch_file(path)
     if isinstance(content, dict) and "label" in content:
         # Pooled vectors are passed on, to be refused with the protein's name and length.
@@ -130,14 +130,14 @@ def _load_extract(path: Path) -> tuple[str, Record]:
         if isinstance(layers, dict) and all(
             isinstance(n, int) and hasattr(a, "shape") for n, a in layers.items()
         ):
-            return str(content["label"]), Record(layers)
+            return str(content["label"]), Entry(layers)
     raise InputError(f"{path} is neither a fair-esm checkpoint nor a file of `esm-extract --include per_tok`")
 
 
-def _file_entry(path: Path, root: Path) -> tuple[str, Callable[[], Record]]:
+def _file_entry(path: Path, root: Path) -> tuple[str, Callable[[], Entry]]:
     if path.suffix.lower() == ".npy":
         label = path.relative_to(root).with_suffix("").as_posix()
-        return label, lambda: Record(_by_layer(_read_numpy(path, np.load, path, mmap_mode="r")))
+        return label, lambda: Entry(_by_layer(_read_numpy(path, np.load, path, mmap_mode="r")))
     return _load_extract(path)[0], lambda: _load_extract(path)[1]
 
 
@@ -163,7 +163,7 @@ def rows_checksum(identity: bytes, rows: NDArray[np.float32]) -> int:
     return checksum(np.ascontiguousarray(rows).tobytes(), checksum(bytes(identity)))
 
 
-def _hdf5_entries(path: Path, file: Any) -> Iterator[tuple[str, Callable[[], Record]]]:
+def _hdf5_entries(path: Path, file: Any) -> Iterator[tuple[str, Callable[[], Entry]]]:
     import h5py
 
     def identify(name: str, attributes: Any) -> list[Any]:
@@ -184,8 +184,8 @@ def _hdf5_entries(path: Path, file: Any) -> Iterator[tuple[str, Callable[[], Rec
         return rows
 
     @_reading_hdf5(path)
-    def load(name: str, sequence: str | None) -> Record:
-        return Record(_by_layer(file[name], numbers, read), sequence, masked)
+    def load(name: str, sequence: str | None) -> Entry:
+        return Entry(_by_layer(file[name], numbers, read), sequence, masked)
 
     with _reading_hdf5(path):
         if (ours := is_export(file)) and (version := file.attrs["version"]) not in (1, HDF5_VERSION):

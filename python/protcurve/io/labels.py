@@ -42,12 +42,12 @@ def match_ids(ids: Sequence[str], written: Iterable[str]) -> dict[str, str]:
     return {name: found for name in ids if (found := name if name in written else loose.get(_loose(name)))}
 
 
-def values_by_id(table: Table, column: str, key: str = "id") -> dict[str, str]:
+def values_by_id(table: Table, column: str) -> dict[str, str]:
     """One column by id. Empty cells are left out, and an id with two different values is an error."""
     first: dict[str, tuple[int, str]] = {}
     problems = []
     values = [printable(composed(cell)) for cell in table.column(column).values()]
-    for (line, name), value in zip(table.column(key).items(), values, strict=True):
+    for (line, name), value in zip(table.column("id").items(), values, strict=True):
         if value and not name:
             problems.append(f"{table.path}, line {line}: has {value!r} but no id")
         elif value and (earlier := first.setdefault(name, (line, value)))[1] != value:

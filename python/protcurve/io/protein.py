@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 LONGEST_BONDED_STEP = 4.3
 """C-alpha atoms further apart than this, in ångströms, are on either side of a chain break."""
 

@@ -43,7 +43,7 @@ class Domain(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class Drawn:
     domains: list[Domain]
     skipped: dict[str, str]
     """Why each domain that was drawn could not be had. The next in the seeded order took its place."""
@@ -122,7 +122,7 @@ def _claim(output: Path, options: dict[str, object]) -> None:
         write_record(path, _KIND, options)
 
 
-def _write_tables(output: Path, options: dict[str, object], sample: Sample) -> None:
+def _write_tables(output: Path, options: dict[str, object], sample: Drawn) -> None:
     import pandas as pd
 
     with Outputs(output / "scope.json", _KIND, ["skipped.tsv", "labels.tsv"]).writing(options) as stage:
@@ -145,7 +145,7 @@ def sample_scope(
     classes: str,
     seed: int,
     progress: Progress = silent,
-) -> Sample:
+) -> Drawn:
     """Write up to `per_class` domains of each class into `output`, then `labels.tsv`.
 
     Args:
@@ -177,7 +177,7 @@ def sample_scope(
     }
     _claim(output, options)
 
-    sample = Sample([], {})
+    sample = Drawn([], {})
     fetch = partial(_fetch, output=output, entries=entries, url=url)
     misses = 0
     with ThreadPoolExecutor(_CONNECTIONS) as pool:

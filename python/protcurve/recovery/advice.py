@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .features import FEWEST_CLUSTERS, Feature
+from .features import FEWEST_CLUSTERS_TO_RECOVER, Feature
 from .forecasts import DEFAULT_TARGET, FEWEST_CLUSTERS_TO_FORECAST, clusters_needed
 
 WEAK = 0.05
@@ -16,7 +16,7 @@ def advice(feature: Feature, target: float = DEFAULT_TARGET, others: Iterable[Fe
     to_forecast = (
         f"add {FEWEST_CLUSTERS_TO_FORECAST - feature.clusters} more clusters, and run recover again."
     )
-    if feature.clusters < FEWEST_CLUSTERS:
+    if feature.clusters < FEWEST_CLUSTERS_TO_RECOVER:
         return f"undetermined, since only {feature.clusters} clusters carry it; {to_forecast}"
     low, high = feature.r2_cv_interval
     now = f"held-out R² {feature.r2_cv:.2f} ({low:.2f} to {high:.2f})"

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from ..errors import InputError
 from ..io.protein import LONGEST_BONDED_STEP
+from ..statistics.targets import BURIAL_DISTANCE
 
 EVERY_RESIDUE = "all"
 SHAPES = ("helix", "strand", "coil")
@@ -24,7 +25,6 @@ CONTEXTS = (
 HELIX = ((5.45, 5.18, 6.37), 2.1)
 STRAND = ((6.1, 10.4, 13.0), 1.42)
 WINDOW = 5
-BURIAL_RADIUS = 10.0
 BURIAL_NEIGHBOURS = 17
 
 
@@ -67,7 +67,7 @@ def structural_contexts(coords: ArrayLike) -> dict[str, NDArray[np.bool_]]:
         helix, strand = _matches(trace, *HELIX), _matches(trace, *STRAND)
         for name, found in zip(SHAPES, (helix, strand, ~helix & ~strand), strict=True):
             masks[name][centres] = found & unbroken
-    neighbours = np.asarray(KDTree(trace).query_ball_point(trace, BURIAL_RADIUS, return_length=True)) - 1
+    neighbours = np.asarray(KDTree(trace).query_ball_point(trace, BURIAL_DISTANCE, return_length=True)) - 1
     masks["buried"] = neighbours >= BURIAL_NEIGHBOURS
     masks["exposed"] = ~masks["buried"]
     masks |= {f"{burial}-{shape}": masks[burial] & masks[shape] for shape in SHAPES for burial in BURIALS}

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr
 
+from ..io.protein import AMINO_ACIDS
 from ..spectral.scatter import ROUNDING
-from ..statistics.folds import Block, Folds
-from .labels import AMINO_ACIDS
+from ..statistics.folds import Folds, RowBlock
 
 SHARPNESS = np.array([0, 0.25, 0.5, 0.65, 0.8, 1])
 """Factors on the decoder's evidence. Without one, it is overconfident on few clusters."""
@@ -48,7 +48,7 @@ def measure_cross_entropy(folds: Folds, types: Sequence[np.ndarray], dimension: 
     shares, covariances = folds.covariances(lambda block: block.gather(types) == np.arange(len(AMINO_ACIDS)))
     total_weight = sample.cluster_weights.sum()
 
-    def fold_losses(fold: int, blocks: Iterator[Block]) -> np.ndarray:
+    def fold_losses(fold: int, blocks: Iterator[RowBlock]) -> np.ndarray:
         means, axes, within = _discriminants(shares[fold], covariances[fold, :dimension])
         directions = axes @ (axes.T @ means / within[:, None])
         slopes = folds.bases[fold][:, :dimension] @ directions

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..statistics.bootstrap import Bootstrap
-from ..statistics.folds import FOLDS, Block, Folds
+from ..statistics.folds import FOLDS, Folds, RowBlock
 
 BOOTSTRAPS = 1000
-FEWEST_CLUSTERS = FOLDS
+FEWEST_CLUSTERS_TO_RECOVER = FOLDS
 """With fewer clusters than this there are no intervals, and so nothing is recovered."""
 _EXACT_FIT = 1e-6
 """An unexplained share this small is rounding."""
@@ -105,7 +105,7 @@ def _squared_errors(folds: Folds, labels: list[Sequence[np.ndarray]], dimensions
     errors = np.zeros((folds.sample.clusters, 3, len(labels), len(dimensions)))
     whole = readout(-1)
 
-    def add_errors(fold: int, blocks: Iterator[Block]) -> None:
+    def add_errors(fold: int, blocks: Iterator[RowBlock]) -> None:
         slopes, intercepts = (np.hstack(pair) for pair in zip(whole, readout(fold), strict=True))
         for block in blocks:
             predictions = (block.rows @ slopes + intercepts).reshape(-1, 2, *errors.shape[2:])
@@ -135,7 +135,7 @@ def measure_features(
     bootstrap = Bootstrap.draw(np.arange(sample.clusters), BOOTSTRAPS, folds.seed)
     intervals = bootstrap.interval(estimates(bootstrap.sums(errors)).swapaxes(0, 1))
     points, ends = intervals[0], intervals[1:]
-    if sample.clusters < FEWEST_CLUSTERS:
+    if sample.clusters < FEWEST_CLUSTERS_TO_RECOVER:
         ends[:] = np.nan
     # With as many components as training rows any label is fitted exactly, and the gap says nothing.
     saturated = np.array(dimensions) + 1 >= sample.residues * (folds.count - 1) / folds.count

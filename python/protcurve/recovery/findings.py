@@ -2,7 +2,7 @@
 
 from .advice import advice
 from .contexts import EVERY_RESIDUE
-from .features import FEWEST_CLUSTERS, Feature
+from .features import FEWEST_CLUSTERS_TO_RECOVER, Feature
 from .forecasts import FEWEST_CLUSTERS_TO_FORECAST
 from .sweep import Case, Recovery
 
@@ -22,11 +22,11 @@ def _sample(recovery: Recovery) -> str:
     made += f" ({recovery.clustering})"
     if count < recovery.cluster_count:
         made += f", {count:,} of them with {case.context} residues"
-    if count < FEWEST_CLUSTERS:
+    if count < FEWEST_CLUSTERS_TO_RECOVER:
         return (
-            f"There are too few clusters for an answer: {made}. It takes {FEWEST_CLUSTERS} to call a feature "
-            f"recovered and {FEWEST_CLUSTERS_TO_FORECAST} for a forecast. The figures only show what a run "
-            "gives. Add unrelated proteins; more homologues do not help."
+            f"There are too few clusters for an answer: {made}. It takes {FEWEST_CLUSTERS_TO_RECOVER} to "
+            f"call a feature recovered and {FEWEST_CLUSTERS_TO_FORECAST} for a forecast. The figures only "
+            "show what a run gives. Add unrelated proteins; more homologues do not help."
         )
     if count < FEWEST_CLUSTERS_TO_FORECAST:
         return f"The {made}: too few clusters for a forecast, which takes {FEWEST_CLUSTERS_TO_FORECAST}."
@@ -70,7 +70,7 @@ def recovery_findings(recovery: Recovery) -> list[str]:
             "These embeddings are not masked, so each row has seen its own residue. Hydrophobicity, charge, "
             "volume and identity are then read off, and say nothing of what the context predicts."
         )
-    if case.spectrum.clusters < FEWEST_CLUSTERS:
+    if case.spectrum.clusters < FEWEST_CLUSTERS_TO_RECOVER:
         return findings
     findings[0] += (
         f" What follows is for {place(case)}. R² is the share of a feature's variation that a linear readout "

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..io.protein import Protein
+from ..io.protein import AMINO_ACIDS, Protein
 
-AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 UNKNOWN = len(AMINO_ACIDS)
 
 # Kyte and Doolittle (1982).

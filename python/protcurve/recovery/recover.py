@@ -27,7 +27,7 @@ from ..spectral.sample import make_sample
 from ..spectral.scatter import spectral_engine
 from ..statistics.clustering import METHODS, MOST_FOR_BUILTIN, settle_clusters
 from .contexts import CONTEXTS, EVERY_RESIDUE, context_names
-from .features import FEWEST_CLUSTERS
+from .features import FEWEST_CLUSTERS_TO_RECOVER
 from .independence import BY_ALIGNMENT, WITH_HITS, allowances, with_remote_homologues
 from .labels import ROTAMER, residue_labels, residue_types
 from .page import recovery_page
@@ -161,7 +161,7 @@ def _require_clusters(clusters: np.ndarray, clustering: str) -> None:
     if (count := clusters.max() + 1) < FEWEST_CLUSTERS_TO_FIT:
         raise InputError(
             f"there are too few clusters for an answer: the {len(clusters):,} protein(s) form {count} "
-            f"({clustering}), and it takes {FEWEST_CLUSTERS}. Add unrelated proteins"
+            f"({clustering}), and it takes {FEWEST_CLUSTERS_TO_RECOVER}. Add unrelated proteins"
         )
 
 

@@ -23,7 +23,7 @@ from ..spectral.scatter import spectral_engine
 from ..spectral.spectrum import ConstantRowsError, Spectrum, measure_spectrum
 from .contexts import EVERY_RESIDUE, structural_contexts
 from .entropy import CrossEntropy
-from .features import FEWEST_CLUSTERS, Feature
+from .features import FEWEST_CLUSTERS_TO_RECOVER, Feature
 from .forecasts import pilot_dimensions
 from .recoverability import FEWEST_CLUSTERS_TO_FIT, Readouts
 
@@ -118,7 +118,8 @@ def measurable(
     """The contexts with enough clusters. "all" and those asked for are kept even if too small to answer."""
     counts = {name: clusters_in(masks, clusters) for name, masks in contexts.items()}
     needed = {
-        name: FEWEST_CLUSTERS_TO_FIT if asked or name == EVERY_RESIDUE else FEWEST_CLUSTERS for name in counts
+        name: FEWEST_CLUSTERS_TO_FIT if asked or name == EVERY_RESIDUE else FEWEST_CLUSTERS_TO_RECOVER
+        for name in counts
     }
     if small := [f"{name} ({count})" for name, count in counts.items() if count < needed[name]]:
         notes.append(f"Contexts left out for having too few clusters: {', '.join(small)}.")

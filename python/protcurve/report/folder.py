@@ -77,9 +77,10 @@ class OutputFolder:
         job = {"models": list(models), "options": options, "inputs": inputs}
         with self._outputs.writing(job, details) as stage:
             for name, table in tables.items():
-                stage(name).write_bytes(table) if isinstance(table, bytes) else write_table(
-                    table, stage(name)
-                )
+                if isinstance(table, bytes):
+                    stage(name).write_bytes(table)
+                else:
+                    write_table(table, stage(name))
             svgs = {}
             for done, plot in enumerate(page.plots, 1):
                 images = render(plot)

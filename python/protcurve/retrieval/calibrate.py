@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 
 from ..embedding.sequences import Proteins, as_proteins
 from ..errors import InputError, whole_number
-from ..geometry.collection import Collection, Indices
+from ..geometry.collection import Collection
 from ..geometry.curve_source import CurveSource
 from ..io.labels import some
 from ..io.protein import Protein
+from ..runtime.arrays import Floats, Indices
 from ..runtime.digests import fingerprint
 from ..runtime.outputs import Outputs
 from ..runtime.progress import Progress, silent
 from .candidates import as_cosines, principal_directions
-from .chance import KIND, Calibration, Floats, Null
+from .chance import KIND, Calibration, Null
 from .choice import choose_layer
 from .index import Index, require_same_layer
 from .local import local_scores
@@ -79,9 +80,8 @@ def calibrate(
     index = index if index is None or isinstance(index, Index) else Index(index)
     given["model"], layer = choose_layer(model, layer, index, cache)
     source = CurveSource.of(known, layer, given)
-    origin = {name: value for name, value in source.record.items() if name != "inputs"}
     if index is not None:
-        require_same_layer(origin, index)
+        require_same_layer(source.origin, index)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     rows, sizes = rng.permutation(len(known))[:count], fitted_sizes(len(known))
 
@@ -100,7 +100,7 @@ def calibrate(
         kind: Null.fit(np.vstack(found), source.lengths[rows], sizes, kind in COSINES)
         for kind, found in best.items()
     }
-    calibration = Calibration(origin, basis, nulls, len(rows))
+    calibration = Calibration(source.origin, basis, nulls, len(rows))
     if outputs:
         with outputs.writing({"inputs": fingerprint([source.identity, groups, rows, basis])}) as stage:
             calibration.store(stage(outputs.names[0]))

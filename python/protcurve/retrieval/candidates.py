@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from ..geometry.collection import Collection, Indices
+from ..geometry.collection import Collection
 from ..geometry.curves import as_array
+from ..runtime.arrays import Indices
 from ..runtime.blas import blas_threads
-from .scan import Found
+from .scan import PackedHits
 
 # The kernel takes a multiple of 16 directions, up to 256.
 DIRECTION_COUNTS = range(32, 257, 16)
@@ -32,8 +33,10 @@ class Passes(Protocol):
 
     @property
     def targets(self) -> Sized: ...
-    def nearest(self, rows: Indices, count: int, directions: NDArray[np.float32] | None = None) -> Found: ...
-    def rescore(self, rows: Indices, candidates: Found) -> Found: ...
+    def nearest(
+        self, rows: Indices, count: int, directions: NDArray[np.float32] | None = None
+    ) -> PackedHits: ...
+    def rescore(self, rows: Indices, candidates: PackedHits) -> PackedHits: ...
 
 
 def first_round(k: int) -> int:
@@ -76,7 +79,9 @@ def as_cosines(distances: NDArray[np.float64]) -> NDArray[np.float64]:
     return 1 - distances**2 / 2
 
 
-def nearest_by_candidates(scanner: Passes, rows: Indices, k: int, directions: NDArray[np.float32]) -> Found:
+def nearest_by_candidates(
+    scanner: Passes, rows: Indices, k: int, directions: NDArray[np.float32]
+) -> PackedHits:
     """The `k` best hits of the queries `rows`, with exact distances.
 
     A query is settled once all its best hits come from near the top of its candidates. Until then its list

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
 from ..errors import InputError
+from ..runtime.arrays import Floats
 from ..runtime.digests import fingerprint
 from ..runtime.records import Record, read_record, write_record
 from .index import Index, describe_origin, is_same_layer
@@ -29,8 +30,6 @@ TAIL_SHARE = 0.1
 # Queries beyond these shares of the fit's lengths are treated as if at them.
 LENGTH_SHARES = 0.02, 0.98
 LEAST_SPREAD = 0.2
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from ..geometry.collection import Indices
 from ..geometry.structure.superposition import mean_tm_score
 from ..io.protein import Protein
+from ..runtime.arrays import Floats, Indices
 from .candidates import as_cosines
-from .chance import Floats, two_digits
+from .chance import two_digits
 from .domains import DomainHits
 from .search import Hits
 

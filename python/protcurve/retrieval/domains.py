@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, whole_number
-from ..geometry.collection import Collection, Indices
+from ..geometry.collection import Collection
 from ..geometry.metrics import require_shared_axes
+from ..runtime.arrays import Indices
 from ..runtime.backend import cuda_index, open_engine
 from ..runtime.blas import blas_threads
 from ..runtime.executors import Scheduler, connect, task_threads
 from ..runtime.machine import require_memory, thread_count
 from ..runtime.progress import Progress, silent
 from .chance import Calibration, GivenCalibration, Null, calibration_of, find_calibration
-from .index import Block, HeldBlock, Index, as_index
+from .index import HeldBlock, Index, StoredBlock, as_index
 from .index_scan import as_distances, smallest_in_blocks
 from .local import local_pairs, local_scores
 from .regions import Splitter, Stretch, weakest_listed
@@ -106,7 +107,7 @@ def search_domains(
     k = whole_number("k", k, 1)
     cuda_index(device)
     sketches, known, basis, fitted = _prepare(queries, targets, calibration, seed, threads)
-    blocks: Sequence[Block | HeldBlock]
+    blocks: Sequence[StoredBlock | HeldBlock]
     take: Callable[[Indices], Sketches]
     if isinstance(known, Index):
         blocks, take = known.blocks, known.take

@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.collection import Indices
 from ..io.labels import labels_or_descriptions
 from ..io.protein import Protein
+from ..runtime.arrays import Indices
 from ..runtime.digests import checksum
 from ..runtime.mapping import map_file
 from ..runtime.records import Record, parse_record, sealed
@@ -97,9 +97,9 @@ class Index:
         return np.diff(self._read("step_edges")) + 1
 
     @cached_property
-    def blocks(self) -> "list[Block]":
+    def blocks(self) -> "list[StoredBlock]":
         """Runs of targets with about BLOCK_STEPS steps."""
-        return [Block(self, *run) for run in _block_runs(self._read("step_edges"))]
+        return [StoredBlock(self, *run) for run in _block_runs(self._read("step_edges"))]
 
     def take(self, indices: Indices) -> Sketches:
         """The sketches of some targets, as views of the file."""
@@ -149,7 +149,7 @@ def _reopen(path: Path, key: int) -> Index:
 
 
 @dataclass(frozen=True)
-class Block:
+class StoredBlock:
     """The targets from `first` up to `end`. It travels to a worker as a path."""
 
     index: Index
@@ -169,7 +169,7 @@ def _block_runs(edges: Indices) -> Iterable[tuple[int, int]]:
 
 @dataclass(frozen=True, eq=False)
 class HeldBlock:
-    """A `Block` of sketches in memory."""
+    """A `StoredBlock` of sketches in memory."""
 
     sketches: Sketches
     first: int

@@ -9,13 +9,13 @@ from itertools import islice, product
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry.collection import Indices
+from ..runtime.arrays import Indices
 from ..runtime.executors import Scheduler, run_tasks
 from ..runtime.machine import thread_count
 from ..runtime.progress import Progress
 from .candidates import first_round
-from .index import Block, HeldBlock, Index
-from .scan import NO_HIT, Found, smallest
+from .index import HeldBlock, Index, StoredBlock
+from .scan import NO_HIT, PackedHits, smallest
 from .sketches import COMPONENTS, Sketches, match_cosines
 
 FIRST_PASS_COMPONENTS = 64
@@ -43,7 +43,7 @@ class IndexScanner:
     scheduler: Scheduler
     progress: Progress
 
-    def nearest(self, rows: Indices, count: int, directions: NDArray[np.float32] | None = None) -> Found:
+    def nearest(self, rows: Indices, count: int, directions: NDArray[np.float32] | None = None) -> PackedHits:
         components = COMPONENTS if directions is None else directions.shape[1]
         measure = partial(_match_distances, threads=self.threads, device=self.device, components=components)
         stage, blocks = "Comparing" if directions is None else "Choosing candidates", self.targets.blocks
@@ -51,7 +51,7 @@ class IndexScanner:
             self.queries[rows], blocks, count, measure, self.scheduler, self.progress, stage
         )
 
-    def rescore(self, rows: Indices, candidates: Found) -> Found:
+    def rescore(self, rows: Indices, candidates: PackedHits) -> PackedHits:
         """A small share of the work, so it is done here, on the CPU."""
 
         def cosines(row: int, wanted: Indices) -> NDArray[np.float64]:
@@ -76,13 +76,13 @@ def _match_distances(
 
 def smallest_in_blocks(
     queries: Sketches,
-    blocks: Sequence[Block | HeldBlock],
+    blocks: Sequence[StoredBlock | HeldBlock],
     count: int,
     measure: Measure,
     scheduler: Scheduler,
     progress: Progress,
     stage: str,
-) -> Found:
+) -> PackedHits:
     """Each query's `count` targets of the lowest `measure`, in order."""
     size = np.clip(PAIRS_PER_TILE // max(block.end - block.first for block in blocks), 1, QUERIES_PER_TILE)
     parts = [slice(start, start + size) for start in range(0, len(queries), size)]
@@ -99,6 +99,8 @@ def smallest_in_blocks(
     return found
 
 
-def _smallest_in_tile(tile: tuple[slice, Sketches, Block | HeldBlock], count: int, measure: Measure) -> Found:
+def _smallest_in_tile(
+    tile: tuple[slice, Sketches, StoredBlock | HeldBlock], count: int, measure: Measure
+) -> PackedHits:
     _, queries, block = tile
     return smallest(measure(queries, block.load()) + 1j * np.arange(block.first, block.end), count)

@@ -121,7 +121,6 @@ def write_index(
         progress("Indexing", len(mine), len(mine))
 
     def write(file: Path, found: Iterator[Arrays]) -> None:
-        origin = {name: value for name, value in source.record.items() if name != "inputs"}
-        store_index(file, proteins, (arrays["steps"] for arrays in found), basis, origin)
+        store_index(file, proteins, (arrays["steps"] for arrays in found), basis, source.origin)
 
     return IndexStatus(layer, join(pieces, keys, outputs, job, write))

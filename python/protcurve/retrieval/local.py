@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry.collection import Indices
+from ..runtime.arrays import Indices
 from ..runtime.backend import open_engine, run_on
 from ..runtime.machine import require_memory
 from ..runtime.work import Work

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..embedding.layer import Layer
-from ..geometry.collection import Indices
+from ..runtime.arrays import Indices
 from .chance import find_calibration
 from .sketches import match_cosines, sketch
 

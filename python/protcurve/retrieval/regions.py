@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry.collection import Indices
+from ..runtime.arrays import Indices
 from .local import local_pairs, local_scores
-from .scan import Found
+from .scan import PackedHits
 from .sketches import Sketches
 
 SHORTEST_STRETCH = 20
@@ -76,7 +76,7 @@ class Splitter:
     regions: dict[tuple[int, int], list[Match]] = field(default_factory=dict)
     """The hits of each, by its query and its first step."""
 
-    def split(self, whole: Stretch, listed: Found, unlisted: float) -> list[Stretch]:
+    def split(self, whole: Stretch, listed: PackedHits, unlisted: float) -> list[Stretch]:
         """Find the regions in `whole`, and return the stretches that need another pass over all targets.
 
         Args:
@@ -98,7 +98,7 @@ class Splitter:
                 waiting += [(part, bounds) for part in (stretch.around(paired), *stretch.left_by(paired))]
         return unsettled
 
-    def _tighten(self, stretch: Stretch, bounds: Found, count: int) -> tuple[Found, float]:
+    def _tighten(self, stretch: Stretch, bounds: PackedHits, count: int) -> tuple[PackedHits, float]:
         """Score targets until the best `count` are known. Also gives the score that it takes to be one."""
         bounds, done, needed = bounds.copy(), 0, self.weakest
         while done < len(bounds) and -bounds[done].real >= needed:
@@ -111,7 +111,7 @@ class Splitter:
                 needed = max(self.weakest, -np.partition(bounds[:done].real, count - 1)[count - 1])
         return np.sort(bounds), needed
 
-    def _matches(self, stretch: Stretch, hits: Found) -> list[Match]:
+    def _matches(self, stretch: Stretch, hits: PackedHits) -> list[Match]:
         query, targets = stretch.of(self.queries), self.take(hits.imag.astype(np.int64))
         matches = []
         for hit, first, pairs in zip(hits, targets.spans[:, 0], local_pairs(query, targets, 1), strict=True):
@@ -119,7 +119,7 @@ class Splitter:
             matches.append(Match(int(hit.imag), -hit.real, cosine, pairs + np.array([stretch.begin, 0])))
         return matches
 
-    def _hits(self, stretch: Stretch, first: Indices, best: Found) -> list[Match]:
+    def _hits(self, stretch: Stretch, first: Indices, best: PackedHits) -> list[Match]:
         """Leaves out those that lie in a long gap of the first, which is searched by itself."""
         others = [range(part.begin, part.end) for part in stretch.left_by(first)]
         matches = self._matches(stretch, best)

@@ -13,14 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry.collection import Collection, Indices
+from ..geometry.collection import Collection
 from ..geometry.curves import as_array
 from ..geometry.distances import cdist
+from ..runtime.arrays import Indices
 from ..runtime.backend import Work, open_engine, run_on
 from ..runtime.executors import Scheduler, run_tasks, task_memory
 from ..runtime.progress import Progress
 
-Found = NDArray[np.complex128]
+PackedHits = NDArray[np.complex128]
 NO_HIT = complex(np.inf, 0)
 
 PART_BYTES = 2**28
@@ -54,7 +55,7 @@ class Scanner:
         """A tile holds two parts, and its kernel a few times as much."""
         return min(PART_BYTES, task_memory(self.scheduler) // 8)
 
-    def nearest(self, rows: Indices, count: int, directions: NDArray[np.float32] | None = None) -> Found:
+    def nearest(self, rows: Indices, count: int, directions: NDArray[np.float32] | None = None) -> PackedHits:
         """The `count` nearest targets of the queries `rows`, in order; by estimates if given directions."""
         exact = directions is None
         blocks = list(
@@ -73,7 +74,7 @@ class Scanner:
         found.sort(axis=1)
         return found
 
-    def rescore(self, rows: Indices, candidates: Found) -> Found:
+    def rescore(self, rows: Indices, candidates: PackedHits) -> PackedHits:
         """The same hits of the queries `rows`, with exact elastic distances."""
         found, wanted = candidates.copy(), candidates.imag.astype(np.int64)
         for places, distances in self._listed("Rescoring", _rescore_tile, rows, wanted, self.part_bytes):
@@ -122,7 +123,7 @@ class Scanner:
             yield tile.places, result
 
 
-def smallest(hits: Found, count: int) -> Found:
+def smallest(hits: PackedHits, count: int) -> PackedHits:
     return hits if hits.shape[1] <= count else np.partition(hits, count - 1, axis=1)[:, :count].copy()
 
 
@@ -146,7 +147,7 @@ def _estimates(
 
 def _nearest_in_tile(
     tile: _Tile, count: int, directions: NDArray[np.float32] | None, options: dict[str, Any]
-) -> Found:
+) -> PackedHits:
     queries, targets = _arrays(tile)
     if directions is None:
         values = cdist(queries, targets, **options)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from ..geometry.collection import Indices
 from ..geometry.curves import as_array
+from ..runtime.arrays import Indices
 from ..runtime.backend import open_engine, run_on
 from ..runtime.blas import blas_threads
 from ..runtime.machine import require_memory, thread_count

@@ -13,6 +13,8 @@ import psutil
 from ..errors import InputError, whole_number
 
 MAX_THREADS = 1024
+# A thread's stack, and the heap that glibc reserves for it.
+THREAD_ADDRESS_SPACE = 2**23 + 2**26
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 WORKER_LIMIT = ContextVar("worker_limit", default=0)
 """The bytes past which Dask would kill the worker that runs this task, or 0."""
@@ -54,6 +56,18 @@ def memory_limit() -> int:
     if hasattr(psutil, "RLIMIT_AS"):
         limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
     return min(limit for limit in limits if limit > 0)
+
+
+def memory_taken(limit: int) -> tuple[int, int]:
+    """What counts against `limit`, from `memory_limit`, and what each further thread adds by starting."""
+    process = psutil.Process()
+    use = process.memory_info()
+    if hasattr(psutil, "RLIMIT_AS"):
+        for kind, taken in ((psutil.RLIMIT_AS, use.vms), (psutil.RLIMIT_DATA, use.data)):
+            if process.rlimit(kind)[0] == limit:
+                return taken, THREAD_ADDRESS_SPACE
+    # Mapped files can be dropped from memory.
+    return use.rss - getattr(use, "shared", 0), 0
 
 
 def format_bytes(size: float) -> str:

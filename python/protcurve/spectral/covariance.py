@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from ..geometry.curves import as_array
+from ..geometry.shape.dimension import positive_signs
 from ..runtime.backend import Engine, Work, cuda_index, open_engine, picks_device
 from ..runtime.blas import blas_threads
 from .sample import make_sample
@@ -44,7 +45,7 @@ class Covariance:
 
 def signed_alike(vectors: np.ndarray) -> np.ndarray:
     """Eigenvector columns with their largest entry positive, whichever sign the solver chose."""
-    return vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
+    return vectors * positive_signs(vectors)
 
 
 @picks_device(lambda curves, **_: Work("covariance", curves))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError, raise_problems
 from ..geometry.curves import as_array, as_sequence, common_width, curve_name, each_checked, real_matrix
 
-MAX_WIDTH = 16_384
+WIDEST_COVARIANCE = 16_384
 _ROWS_FOR_ROUGH_UNITS = 256
 _CLUSTERS_FOR_ROUGH_UNITS = 32
 
@@ -161,8 +161,10 @@ def make_sample(curves: Iterable[Any], clusters: Iterable[Hashable] | None = Non
     ids = _cluster_ids(clusters, len(curves))
     keys = [(*array.shape, array.item(0), array.item(-1)) for array in each_checked(curves, None)]
     width = common_width(curves, [key[1] for key in keys], "a covariance")
-    if width > MAX_WIDTH:
-        raise InputError(f"the curves have width {width:,}; the limit for a covariance is {MAX_WIDTH:,}")
+    if width > WIDEST_COVARIANCE:
+        raise InputError(
+            f"the curves have width {width:,}; the limit for a covariance is {WIDEST_COVARIANCE:,}"
+        )
     groups: dict[Hashable, list[int]] = {}
     for index in sorted(range(len(keys)), key=keys.__getitem__):
         groups.setdefault(ids[index], []).append(index)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from ..geometry.shape.dimension import Block, u_shifts
+from ..geometry.shape.dimension import GramBlock, u_shifts
+from ..runtime.arrays import Floats
 
-Floats = NDArray[np.float64]
 Counts = NDArray[np.uint8]
 
 CONFIDENCE = 0.95
@@ -119,7 +119,7 @@ class Bootstrap:
         return self._by_resample(correlations)
 
     def dimension_intervals(
-        self, blocks: list[Block], effective: float, corrected: float
+        self, blocks: list[GramBlock], effective: float, corrected: float
     ) -> tuple[Floats, Floats]:
         """Estimate, low and high of the effective and the corrected dimension. Each protein is in a block.
 
@@ -144,10 +144,10 @@ class Bootstrap:
         limits = np.clip([dimension / factor, dimension * factor], min(1, dimension), max(highest, dimension))
         return np.array([dimension, *limits])
 
-    def _mean_squares(self, blocks: list[Block]) -> Floats:
+    def _mean_squares(self, blocks: list[GramBlock]) -> Floats:
         """The mean square off the diagonal, plain and U-centred, of a fresh sample with these counts."""
 
-        def sums(task: tuple[Block, Floats, slice]) -> Floats:
+        def sums(task: tuple[GramBlock, Floats, slice]) -> Floats:
             (members, gram), shifts, rows = task
             counts, clusters = self.counts.take(members, axis=1).astype(np.float32), self.clusters[members]
             own, related = counts[:, rows].astype(float), clusters[rows, None] == clusters

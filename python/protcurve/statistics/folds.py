@@ -37,7 +37,7 @@ def _leading(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True)
-class Block:
+class RowBlock:
     """The chosen rows of a few curves, less the sample's rough shift, with the cluster of each row."""
 
     sample: Sample
@@ -67,7 +67,7 @@ class Folds:
         count: The number of folds: `most`, or one per cluster if there are fewer.
         weights: For each fit, the total weight of its rows.
         variances: For each fit, the falling variances of its components before whitening, (width,).
-        centres: For each fit, the mean of its rows as a Block gives them, (width,).
+        centres: For each fit, the mean of its rows as a RowBlock gives them, (width,).
         bases: For each fit, (width, width). `(rows - centre) @ basis` are the scores on its standardised
             principal components, with unit variance. Columns past its rank are zero. If only the `leading`
             components are needed, and they are few, it has only a few columns more than those.
@@ -113,7 +113,7 @@ class Folds:
             self.bases.append(standardisers[fit][:, None] * vectors / deviations)
             self.variances.append(np.where(np.isfinite(deviations), values, 0))
 
-    def map(self, function: Callable[[int, Iterator[Block]], T]) -> list[T]:
+    def map(self, function: Callable[[int, Iterator[RowBlock]], T]) -> list[T]:
         """Call `function`, on several threads, with each fold's number and its rows in blocks."""
         with ThreadPoolExecutor(self._threads) as pool:
             return list(pool.map(lambda fold: function(fold, self._blocks(fold)), range(self.count)))
@@ -138,7 +138,7 @@ class Folds:
     def _clusters(self, fold: int) -> list[int]:
         return np.flatnonzero(self._fold_of == fold).tolist()
 
-    def _blocks(self, fold: int) -> Iterator[Block]:
+    def _blocks(self, fold: int) -> Iterator[RowBlock]:
         waiting: list[tuple[int, int, np.ndarray]] = []
         rows = 0
         for cluster in self._clusters(fold):
@@ -150,19 +150,19 @@ class Folds:
         if waiting:
             yield self._block(waiting)
 
-    def _block(self, parts: list[tuple[int, int, np.ndarray]]) -> Block:
+    def _block(self, parts: list[tuple[int, int, np.ndarray]]) -> RowBlock:
         clusters, curves, arrays = zip(*parts, strict=True)
         rows = np.concatenate(arrays, dtype=np.float64)
         rows -= self.sample.rough_units[0]
-        return Block(self.sample, list(curves), rows, np.repeat(clusters, [*map(len, arrays)]))
+        return RowBlock(self.sample, list(curves), rows, np.repeat(clusters, [*map(len, arrays)]))
 
-    def covariances(self, labels_of: Callable[[Block], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def covariances(self, labels_of: Callable[[RowBlock], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """For each fit, the means of some labels and their covariances with its scores.
 
         Returns (fits, labels) and (fits, width, labels), where `labels_of` gives (rows, labels).
         """
 
-        def block_sums(block: Block) -> np.ndarray:
+        def block_sums(block: RowBlock) -> np.ndarray:
             """The weighted products of (1, labels) with (1, coordinates)."""
             weighted = np.column_stack([block.weights, labels_of(block) * block.weights[:, None]])
             return np.column_stack([weighted.sum(axis=0), weighted.T @ block.rows])

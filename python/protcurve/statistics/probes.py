@@ -15,10 +15,11 @@ from scipy.linalg import block_diag
 from scipy.special import softmax
 
 from ..geometry.curves import as_array
+from ..runtime.arrays import Floats
 from ..runtime.backend import Engine
 from ..spectral.sample import Sample
-from .bootstrap import Bootstrap, Floats, quotient
-from .folds import Block, Folds
+from .bootstrap import Bootstrap, quotient
+from .folds import Folds, RowBlock
 from .targets import CONTACT_SEPARATION, LONGEST_MAP, PRECISION, Target, far_pairs
 
 FOLDS = 5
@@ -81,7 +82,7 @@ def _regressions(folds: Folds, targets: Sequence[Target]) -> list[Floats]:
     """Ridge regression of each target's numbers, or of a 0-or-1 column for each of its classes."""
     sample = folds.sample
 
-    def answers(block: Block) -> Floats:
+    def answers(block: RowBlock) -> Floats:
         columns = []
         for target in targets:
             rows = np.concatenate([sample.chosen(index, target.answers[index]) for index in block.curves])
@@ -94,7 +95,7 @@ def _regressions(folds: Folds, targets: Sequence[Target]) -> list[Floats]:
     means, squares = np.split(moments, 2, axis=1)
     variances = squares - means**2
 
-    def tally(fold: int, blocks: Iterator[Block]) -> Floats:
+    def tally(fold: int, blocks: Iterator[RowBlock]) -> Floats:
         readouts = [
             _ridge(folds, fold, covariances[fold, : target.components, span], variances[fold, span].sum())
             for target, span in zip(targets, spans, strict=True)
@@ -106,9 +107,8 @@ def _regressions(folds: Folds, targets: Sequence[Target]) -> list[Floats]:
             possible = (truth - mean) ** 2
             gained = possible - (truth - mean - change) ** 2
             for target, span in zip(targets, spans, strict=True):
-                if (
-                    target.classes
-                ):  # The class whose odds rise most, so that rare ones count as common ones do.
+                if target.classes:
+                    # The class whose odds rise most, so that rare ones count as common ones do.
                     rise = np.nan_to_num(quotient(change[:, span], np.sqrt(mean[span].clip(0))), nan=-np.inf)
                     possible[:, span] = truth[:, span]
                     gained[:, span] = truth[:, span] * _shares_of_highest(rise)

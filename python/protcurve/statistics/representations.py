@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError, raise_problems
 from ..geometry.curves import curve_name, real_matrix
 from ..geometry.shape.dimension import u_centred
+from ..runtime.arrays import Floats
 from ..runtime.backend import open_engine
 from ..runtime.blas import blas_threads
 from ..runtime.machine import require_memory, thread_count
 from ..runtime.memory import runs
 from ..spectral.sample import Sample, make_sample
-
-Floats = NDArray[np.float64]
 
 FITTED_SHARE = 0.9
 """TwoNN leaves the largest tenth of the ratios out of its fit."""

@@ -39,9 +39,8 @@ def likely_relatives(sequences: Sequence[str]) -> NDArray[np.int64]:
             order = np.argsort(words, kind="stable")
             beginnings, owner = words[order] >> 4 * (len(offsets) - by_chance), owners[places[order]]
             shared = (beginnings[1:] == beginnings[:-1]) & (owner[1:] != owner[:-1])
-            shared &= (
-                beginnings[1:] & 15 > 0
-            )  # A word that has run past the end of its sequence says nothing.
+            # A word that has run past the end of its sequence says nothing.
+            shared &= beginnings[1:] & 15 > 0
             one, other = owner[1:][shared].astype(np.int64), owner[:-1][shared]
             found.append(np.minimum(one, other) * len(sequences) + np.maximum(one, other))
     pairs, counts = np.unique(np.concatenate(found), return_counts=True)

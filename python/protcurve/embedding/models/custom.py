@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from ...errors import InputError, whole_number
 from ...io.embedding_files import as_rows
+from ...io.protein import AMINO_ACIDS
 from ...runtime.digests import digest
-from ..model import MASK, STANDARD_LETTERS, Encoder, Model, ModelInfo, Rows, Runtime
+from ..model import MASK, Encoder, Model, ModelInfo, Rows, Runtime
 
-PROBE = "MKTAYIAKQRQISFVKSHFSRQ" + STANDARD_LETTERS + STANDARD_LETTERS[::-1]
+PROBE = "MKTAYIAKQRQISFVKSHFSRQ" + AMINO_ACIDS + AMINO_ACIDS[::-1]
 MOST_LAYERS = 500
 
 

@@ -16,7 +16,7 @@ from .onednn import Linear
 from .padded import pad
 
 
-class Block:
+class EsmLayer:
     """One transformer layer."""
 
     def __init__(self, layer: Any) -> None:
@@ -62,7 +62,7 @@ class PackedEsm:
 
     def __init__(self, model: Any, padded: bool) -> None:
         self._model, self._padded, self._device = model, padded, model.device
-        self._blocks: list[Block] = []
+        self._blocks: list[EsmLayer] = []
 
     def __call__(self, tokens: list[Tensor], layers: Sequence[int]) -> Iterator[tuple[int, Tensor]]:
         model, real, mask = self._model, None, None
@@ -84,9 +84,9 @@ class PackedEsm:
             if layer in layers:
                 yield layer, state.unflatten(0, groups[0]) if self._padded else state
 
-    def _block(self, index: int) -> Block:
+    def _block(self, index: int) -> EsmLayer:
         if index == len(self._blocks):
-            self._blocks.append(Block(self._model.encoder.layer[index]))
+            self._blocks.append(EsmLayer(self._model.encoder.layer[index]))
             self._model.encoder.layer[index] = None
         return self._blocks[index]
 

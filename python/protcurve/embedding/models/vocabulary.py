@@ -9,7 +9,8 @@ from string import ascii_uppercase
 from typing import Any
 
 from ...errors import InputError, require_package
-from ..model import MASK, STANDARD_LETTERS
+from ...io.protein import AMINO_ACIDS
+from ..model import MASK
 
 VOCABULARY_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "spiece.model")
 ESM_TOKENS = ("<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-", "<null_1>", "<mask>")
@@ -69,14 +70,14 @@ def _vocabulary(
     name: str, ids: Mapping[str, int], start: str | None, end: str, mask: str, recipe: str = ""
 ) -> Vocabulary:
     """Letters that the model does not know become X."""
-    spaced = all(WORD_START + letter in ids for letter in STANDARD_LETTERS)
+    spaced = all(WORD_START + letter in ids for letter in AMINO_ACIDS)
     mark, before = WORD_START if spaced else "", [start] if start else []
     unknown = next((token for token in (mark + "X", "<unk>", "[UNK]") if token in ids), "X")
-    needed = [*before, end, *(mark + letter for letter in STANDARD_LETTERS), unknown]
+    needed = [*before, end, *(mark + letter for letter in AMINO_ACIDS), unknown]
     if lacking := [token for token in needed if token not in ids]:
         raise InputError(f"{name} has no token for {', '.join(lacking)}, so it cannot embed proteins")
     # ProtT5, ProstT5 and ProtBert list B, O, U and Z, but were trained with X in their place.
-    known = STANDARD_LETTERS if spaced or recipe == PROTBERT else ascii_uppercase
+    known = AMINO_ACIDS if spaced or recipe == PROTBERT else ascii_uppercase
     tokens = {letter: mark + letter for letter in known} | {MASK: mask}
     letters = dict.fromkeys(ascii_uppercase, ids[unknown])
     letters |= {letter: ids[token] for letter, token in tokens.items() if token in ids}

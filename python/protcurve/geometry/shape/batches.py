@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._native.baseline import Engine, Shapes
+from ...runtime.arrays import Indices
 from ...runtime.machine import memory_limit, require_memory
 from ...runtime.memory import runs
-
-Indices = NDArray[np.intp]
 
 MOST_EXACT = 2000
 """Up to this many curves are held all at once, and all their pairs are measured."""

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._native.baseline import Engine
+from ...runtime.arrays import Floats
 from ..structure.traces import polygon_of
-from .dimension import Floats
 
 FITS = 4
 

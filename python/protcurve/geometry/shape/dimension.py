@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
-Floats = NDArray[np.float64]
+from ...runtime.arrays import Floats
 
 
-class Block(NamedTuple):
+class GramBlock(NamedTuple):
     """Some of a set's vectors, and their Gram matrix, centred on their own mean."""
 
     members: NDArray[np.intp]

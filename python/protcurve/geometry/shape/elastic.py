@@ -7,9 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..._native.baseline import Engine
+from ...runtime.arrays import Floats
 from ..curves import MAX_POINTS
 from ..structure.traces import polygon_of, polygon_srv
-from .dimension import Floats, centre
+from .dimension import centre
 from .tangents import RESOLUTION, Middle, Tangents, log_map
 
 MOST_ROUNDS = 100

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..._native.baseline import Engine
 from ...errors import InputError
+from ...runtime.arrays import Floats
 from ..curves import never_moves
 from .batches import CurveSet
-from .dimension import Floats, centre
+from .dimension import centre
 from .tangents import Middle, Tangents
 
 

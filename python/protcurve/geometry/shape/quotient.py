@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from ..._native.baseline import Engine, Shapes, Srvs
-from .batches import FEW_AXES, CurveSet, Factors, Indices
-from .dimension import Floats, centre
+from ...runtime.arrays import Floats, Indices
+from .batches import FEW_AXES, CurveSet, Factors
+from .dimension import centre
 from .search import Fit, Search
 from .start import spectral_start
 from .tangents import OPPOSITE, Middle, Tangents, log_map

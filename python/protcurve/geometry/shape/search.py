@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._native.baseline import Center, Engine, Shapes, Srvs
+from ...runtime.arrays import Floats
 from .batches import FEW_AXES
-from .dimension import Floats
 from .tangents import RESOLUTION
 
 MOST_ROUNDS = 1000

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import qr, svd
 
+from ...runtime.arrays import Floats
 from .batches import CurveSet
 from .dimension import (
-    Block,
-    Floats,
+    GramBlock,
     PooledDimension,
     corrected_dimension,
     effective_dimension,
@@ -37,7 +37,7 @@ class Spread:
     flat_dimension: float | None
     scores: Floats
     components: Floats
-    blocks: list[Block]
+    blocks: list[GramBlock]
 
 
 def _unit(directions: Floats) -> Floats:
@@ -64,7 +64,7 @@ def exact_spread(tangents: Tangents, center: Floats, components: int) -> Spread:
         None if tangents.flat_gram is None else effective_dimension(tangents.flat_gram()[0]),
         scores,
         _directions(tangents, scores, center),
-        [Block(np.arange(len(gram)), gram)],
+        [GramBlock(np.arange(len(gram)), gram)],
     )
 
 
@@ -114,7 +114,7 @@ def estimated_spread(
             distances[members] = tangents.distances
             if needs_pairs:
                 dimension.add(gram := tangents.gram())
-                blocks += [Block(members, gram.astype(np.float32))] * (seed == 0)
+                blocks += [GramBlock(members, gram.astype(np.float32))] * (seed == 0)
                 if tangents.flat_gram:
                     flat.add(*tangents.flat_gram())
             if needs_components:

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import cholesky, eigh, qr, solve_triangular
 
 from ..._native.baseline import Engine, Shapes
+from ...runtime.arrays import Floats
 from .batches import FEW_AXES
-from .dimension import Floats
 
 SPARE_COLUMNS = 32
 MOST_ROUNDS, ROUNDS_WITH_MANY_AXES = 60, 3

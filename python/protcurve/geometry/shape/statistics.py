@@ -11,6 +11,7 @@ from scipy.linalg import eigvalsh
 
 from ..._native.baseline import Engine
 from ...errors import InputError, whole_number
+from ...runtime.arrays import Floats, Indices
 from ...runtime.backend import open_engine, picks_device
 from ...runtime.blas import blas_threads
 from ...runtime.progress import Progress, silent
@@ -19,9 +20,9 @@ from ..curves import as_array, checked_arrays, common_width
 from ..metrics import metric_named
 from ..sampling import Sampling
 from ..structure.traces import checked_traces
-from .batches import MOST_EXACT, CurveSet, Indices, Sizes
+from .batches import MOST_EXACT, CurveSet, Sizes
 from .coordinates import Coordinates, by_fraction, by_match
-from .dimension import Block, Floats
+from .dimension import GramBlock
 from .elastic import elastic_middle, member_weights
 from .published import published_middle
 from .quotient import Quotient
@@ -29,7 +30,7 @@ from .spread import SPARE_COMPONENTS, estimated_spread, exact_spread
 from .tangents import Middle, Tangents
 
 Protocol = Literal["quotient", "published"]
-Metric = Literal["rotation", "shape"]
+MeanMetric = Literal["rotation", "shape"]
 Center = Literal["mean", "median"]
 STAGE = "shape statistics"
 
@@ -57,7 +58,7 @@ class ShapeStatistics:
 
     protocol: Protocol
     center: Center
-    metric: Metric
+    metric: MeanMetric
     samples: int
     radius: float
     effective_dimension: float
@@ -70,7 +71,7 @@ class ShapeStatistics:
     components: Floats
     converged: bool
     rounds: int
-    blocks: list[Block]
+    blocks: list[GramBlock]
     _find_gram: Callable[[Floats], Floats] | None
     _traces: Sequence[Any] = ()
     _threads: int | None = None
@@ -127,7 +128,7 @@ def shape_statistics(
     curves: Iterable[Any],
     protocol: Protocol = "quotient",
     *,
-    metric: Metric = "rotation",
+    metric: MeanMetric = "rotation",
     center: Center = "mean",
     degree: int = 2,
     samples: int | None = None,
@@ -182,10 +183,10 @@ class Options:
     degree: int
     samples: int | None
     components: int
-    metric: Metric = "rotation"
+    metric: MeanMetric = "rotation"
 
     def __post_init__(self) -> None:
-        for name, allowed in (("protocol", Protocol), ("center", Center), ("metric", Metric)):
+        for name, allowed in (("protocol", Protocol), ("center", Center), ("metric", MeanMetric)):
             if (value := getattr(self, name)) not in get_args(allowed):
                 raise InputError(f"{name} must be {' or '.join(map(repr, get_args(allowed)))}, not {value!r}")
         if self.protocol == "published" and self.center == "median":

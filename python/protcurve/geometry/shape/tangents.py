@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._native.baseline import Engine, Shapes
-from .dimension import Floats
+from ...runtime.arrays import Floats
 
 RESOLUTION = Shapes.resolution
 OPPOSITE = 2 - RESOLUTION
