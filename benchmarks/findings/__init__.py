@@ -1,1 +1,1 @@
-"""Rebuilds docs/findings.md, which sets the paper's findings beside ours."""
+"""Repeats the paper's study, and sets its findings beside ours."""
