@@ -1,3 +1,12 @@
+// The textbook route to `rotation` takes the SVD of a width x width matrix for each pair. Here:
+//
+// 1. Each SRV is factored once, as q = W F Q (factor.h).
+// 2. With K = Wa' Wb, the squared singular values are the eigenvalues of Fa' (K Fb Fb' K') Fa, whose size is
+//    the shorter length.
+// 3. That is tridiagonalised in float32, large pivots first, which keeps its small eigenvalues accurate.
+// 4. The sum of their roots is an integral of determinants (core/singular_sum.h), so none is ever found.
+//
+// At low rank, at full rank, and where step 3 may lose digits, Fa' K Fb is bidiagonalised instead.
 #include "core/preparation.h"
 #include "core/rotation_routes.h"
 #include "cpu/cosine.h"

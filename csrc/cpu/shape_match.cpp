@@ -1,4 +1,6 @@
-// The search behind the shape distance.
+// The search behind the shape distance. It has three starts: the chains' beginnings together, their ends
+// together, and the elastic match of descriptors that ignore rotation and size. From each, rotation and match
+// alternate on strides of four steps, which hide a helix's turns. The best goes on with the steps themselves.
 #include "cpu/chain.h"
 
 namespace protcurve {

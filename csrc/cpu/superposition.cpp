@@ -1,4 +1,7 @@
-// The search for the superposition with the highest TM-score, as TM-align defines it.
+// The search for the superposition with the highest TM-score, as TM-align defines it. Seeds come from parts
+// of the shape match, and from stretches of the shorter chain slid along the longer. From the best few, a
+// match on 1 / (1 + (d / d0)^2) alternates with a fit weighted by its square. The search widens d0, and the
+// scores use the standard one.
 #include "cpu/threading.h"
 
 namespace protcurve {

@@ -1,3 +1,7 @@
+// A block forms one pair's X X' on tiles and reduces it to a band, whose determinants give the cosine. Where
+// a mirror image could change that, by twice the smallest singular value, the pair goes on to the direct
+// route.
+//
 // Blocks stay, and take pairs from a counter, so that their scratch memory stays in the cache.
 #include <algorithm>
 
