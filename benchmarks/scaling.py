@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 from typing import Any
 
@@ -136,6 +136,16 @@ def cases(given: Inputs) -> Iterator[tuple[str, str, tuple[int, int], Callable[[
     def rows(n: int) -> np.ndarray:
         return np.vstack(given.layer(100))[:n]
 
+    def among_copies(n: int) -> Run:
+        """Past the proteome's size, the targets repeat."""
+        targets = {str(place): one.sequence for place, one in zip(range(n), cycle(given.proteome))}
+        pc.write_index(targets, path := given.path(".db"))
+        return partial(pc.search, given.layer(10), path)
+
+    def plotted(n: int) -> Run:
+        query = rows(n)
+        return lambda: pc.plot_domains(pc.search_domains([query], given.index), given.path(".png"))
+
     yield (
         '`pdist(traces, "shape")`',
         "chains",
@@ -171,8 +181,10 @@ def cases(given: Inputs) -> Iterator[tuple[str, str, tuple[int, int], Callable[[
         (1, 50),
         lambda n: partial(pc.search_domains, given.layer(n), given.index),
     )
+    yield "The same for one query, with `plot_domains`", "residues", (30, 300), plotted
+    yield "`search` of an index, 10 queries", "targets", (20, 2000), among_copies
     yield (
-        "`protcurve search` of it",
+        "`protcurve search` of SCOP40's index",
         "queries",
         (1, 50),
         lambda n: command("search", given.fasta(n), given.index),
@@ -201,6 +213,12 @@ def cases(given: Inputs) -> Iterator[tuple[str, str, tuple[int, int], Callable[[
         "proteins",
         (20, 200),
         lambda n: command("analyze", *labelled(n), f"--layers={layer}"),
+    )
+    yield (
+        "The same, `--probes-only`",
+        "proteins",
+        (20, 200),
+        lambda n: command("analyze", *labelled(n), f"--layers={layer}", "--probes-only"),
     )
     yield (
         "`protcurve recover --unmasked`, one layer",

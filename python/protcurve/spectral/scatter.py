@@ -164,6 +164,14 @@ def total_moments(engine: Engine, sample: Sample, units: Units) -> Moments:
     return next(iter(Views(engine, sample, units, np.ones((sample.clusters, 1)))))
 
 
+def gram_of_columns(rows: NDArray[np.float32]) -> NDArray[np.float64]:
+    """`rows.T @ rows` on one core, in about half of the time that BLAS takes."""
+    width, one = rows.shape[1], np.ones(1)
+    scatter = open_engine("cpu", 1).scatter(np.zeros(width), np.ones(width), 1, 0)
+    scatter.add([rows], np.arange(2), one, one[None], np.empty((1, 0, width), np.int8))
+    return scatter.read(0)
+
+
 def eigensolve(
     engine: Engine, matrices: Iterable[np.ndarray], dtype: type[np.floating] = np.float64
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -13,14 +13,17 @@ from ..geometry.shape.dimension import u_centred
 from ..runtime.arrays import Floats
 from ..runtime.backend import open_engine
 from ..runtime.blas import blas_threads
-from ..runtime.machine import require_memory, thread_count
+from ..runtime.machine import memory_limit, require_memory, thread_count
 from ..runtime.memory import runs
 from ..spectral.sample import Sample, make_sample
+from ..spectral.scatter import gram_of_columns
 
 FITTED_SHARE = 0.9
 """TwoNN leaves the largest tenth of the ratios out of its fit."""
 FEWEST_POINTS = 10
-BLOCK_VALUES = 2**21
+BLOCK_VALUES = 2**22
+BYTES_PER_PRODUCT = 40
+"""What a thread holds for each pair of channels: a block's rows, its sums, and their copy."""
 FEW_PRODUCTS = 2**28
 LEAST_KEPT_IN_FLOAT32 = 0.1
 """If debiasing leaves a smaller share of CKA's sums, as when a row lies far out, float64 does them again."""
@@ -100,8 +103,10 @@ def cka(first: Iterable[Any], second: Iterable[Any], *, threads: int | None = No
     count, width = one.residues, one.width + other.width
     if count < 4:
         raise InputError(f"CKA needs 4 rows, not {count}")
-    require_memory(16 * width**2, f"CKA of widths {one.width:,} and {other.width:,}", "Use fewer channels.")
-    with blas_threads(1), ThreadPoolExecutor(thread_count(threads)) as pool:
+    held = BYTES_PER_PRODUCT * width * min(count, width)
+    require_memory(held, f"CKA of widths {one.width:,} and {other.width:,}", "Use fewer channels.")
+    threads = min(thread_count(threads), max(1, memory_limit() // (2 * held)))
+    with blas_threads(1), ThreadPoolExecutor(threads) as pool:
         is_large = count > width and count * width**2 > FEW_PRODUCTS
         for dtype in (np.float32, np.float64) if is_large else (np.float64,):
             hsic, biased = _inner_products(one, other, dtype, pool)
@@ -117,7 +122,7 @@ def _inner_products(
 ) -> tuple[Floats, Floats]:
     """Those of the two centred Gram matrices with each other, (2, 2): unbiased, and plain."""
     count, width, edges = one.residues, one.width + other.width, [0, one.width]
-    blocks = [range(len(one.lengths))[run] for run in runs(one.lengths * width, BLOCK_VALUES)]
+    blocks = [range(len(one.lengths))[run] for run in runs(one.lengths * width, max(BLOCK_VALUES, width**2))]
     sides = [
         (sample, columns, *_units(sample, blocks, pool))
         for sample, columns in ((one, slice(one.width)), (other, slice(one.width, None)))
@@ -143,7 +148,7 @@ def _inner_products(
     def sums(block: range) -> tuple[np.ndarray, Floats]:
         rows = centred(block)
         squares = np.array([np.vecdot(rows[:, own], rows[:, own]) for _, own, *_ in sides], float)
-        return rows.T @ rows, squares @ squares.T
+        return gram_of_columns(rows) if dtype is np.float32 else rows.T @ rows, squares @ squares.T
 
     products, norms = np.zeros((width, width)), np.zeros((2, 2))
     for block_products, block_norms in pool.map(sums, blocks):
