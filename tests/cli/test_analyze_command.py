@@ -91,8 +91,7 @@ def test_a_folder_or_a_pattern_of_checkpoints_compares_them_in_order(command, tm
     for seed, step in enumerate((1000, 500, 20000)):
         (save_tiny_esm(tmp_path / f"run/step-{step}", seed) / "optimizer.pt").write_bytes(b"")
     (tmp_path / "run/logs").mkdir()
-    (tmp_path / "folded").mkdir()
-    (tmp_path / "folded/config.json").write_text("{}")  # ColabFold leaves one among its results.
+    save_tiny_esm(tmp_path / "folded")  # A folder with proteins is an input, whatever else it holds.
     (tmp_path / "folded/in.fa").write_text(">a\nMKVLAAG\n>b\nWHEYCDRT\n")
     expanded = sorted(map(str, tmp_path.glob("run/step-*")))
     for models, stem in ((["run"], "step-"), (expanded, "step-"), (["mine=run"], "mine step-")):

@@ -88,8 +88,13 @@ def _with_expanded_pattern(models: list[str], inputs: list[Path]) -> tuple[list[
     """Of `--model run/step-*`, the shell hands all but the first folder over as inputs."""
     from ..embedding.models.pretrained import holds_model
     from ..embedding.sources import in_training_order
+    from ..io.files import files_in
 
-    if not (strays := [path for path in inputs if os.path.isdir(path) and holds_model(path)]):  # noqa: PTH112
+    def is_only_a_model(path: Path) -> bool:
+        is_model = os.path.isdir(path) and holds_model(path)  # noqa: PTH112
+        return is_model and not any(isinstance(item, Path) for item in files_in(path, None))
+
+    if not (strays := list(filter(is_only_a_model, inputs))):
         return models, inputs
     return in_training_order([*models, *map(str, strays)]), [path for path in inputs if path not in strays]
 
