@@ -70,7 +70,7 @@ def _load_emulator():
 def use_emulator(monkeypatch):
     """Makes device="cuda" the emulator, and returns its settings. Change them through `monkeypatch`."""
     if not EMULATOR.exists():
-        pytest.skip("the GPU emulator is not built; see docs/gpu.md")
+        pytest.skip("the GPU emulator is not built; see docs/contributing.md")
     module, library = _load_emulator()
     monkeypatch.setattr(backend, "_cuda_is_built", lambda: True)
     monkeypatch.setattr(backend, "_cuda_module", lambda: module)
