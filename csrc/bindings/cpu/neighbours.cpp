@@ -10,10 +10,7 @@ py::array_t<double> ratios(Engine& engine, const py::object& points, Index queri
   const Curve& cloud = borrowed.views()[0];
   require(queries >= 1 && queries <= cloud.points && cloud.points < 1 << 30,
           "the queries must be some of the points");
-  py::array_t<double> result(queries);
-  double* const data = result.mutable_data();
-  without_gil([&] { neighbour_ratios(engine, cloud, queries, data); });
-  return result;
+  return filled({queries}, [&](double* values) { neighbour_ratios(engine, cloud, queries, values); });
 }
 
 }  // namespace

@@ -83,15 +83,23 @@ class Schedule:
             "start_token": own.has_start_token,
         }
         tracks = {control: Track(name, control, own.depth) for control in variants}
-        for control, embeddings in variants.items() if self.probes.targets else ():
-            for layer in embeddings:
-                residues = layer_curves(embeddings[layer])
+        layers = {
+            control: {layer: layer_curves(embeddings[layer]) for layer in embeddings}
+            for control, embeddings in variants.items()
+        }
+        for control in variants if self.probes.targets else ():
+            for layer, residues in layers[control].items():
                 tracks[control].probes[layer] = self.add(ProbeStep, residues, probes=self.probes)
         if not self.settings.probes_only:
-            self._add_geometry(variants, tracks)
+            self._add_geometry(variants, layers, tracks)
         self.tracks += tracks.values()
 
-    def _add_geometry(self, variants: Mapping[str, Embeddings], tracks: dict[str, Track]) -> None:
+    def _add_geometry(
+        self,
+        variants: Mapping[str, Embeddings],
+        layers: Mapping[str, Mapping[int, Curves]],
+        tracks: dict[str, Track],
+    ) -> None:
         """Add the steps that describe a model's layers, and the tracks of their own controls."""
         own, name, lengths = variants[NO_CONTROL], tracks[NO_CONTROL].model, self.cohort.lengths
         tracks |= {control: Track(name, control, own.depth) for control in (NOISE, BARE_CHAIN)}
@@ -100,8 +108,8 @@ class Schedule:
             chains = Curves(BARE_CHAIN, partial(bare_chains, lengths))
             tracks[BARE_CHAIN].filtration[None] = self.add(FiltrationStep, chains)
         for control, embeddings in variants.items():
-            for layer in embeddings:
-                residues = curves = layer_curves(embeddings[layer])
+            for layer, residues in layers[control].items():
+                curves = residues
                 if self.settings.protocol == "published" and embeddings.has_start_token:
                     curves = layer_curves(embeddings.with_start_token(layer))
                     curves = Curves(curves.key, partial(_as_published, curves))

@@ -42,7 +42,7 @@ def in_training_order(checkpoints: Iterable[str]) -> list[str]:
 
 
 def checkpoints_in(folder: str | os.PathLike[str]) -> list[str]:
-    """The saved models in a training run's folder. None for anything else, or if it is a model itself."""
+    """The saved models in a training run's folder. Empty for anything else, or if it is a model itself."""
     path = Path(folder).expanduser()
     if not (os.fspath(folder) and os.path.isdir(path)) or holds_model(path):  # noqa: PTH112
         return []

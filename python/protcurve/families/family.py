@@ -72,10 +72,13 @@ def measure_family(proteins: list[Protein], statistics: ShapeStatistics, fits: l
 def _numbers(proteins: list[Protein], length: int) -> np.ndarray:
     """Those of the files, if all members are numbered alike and no number repeats. Else from 1."""
     first = proteins[0].numbers
-    if first is None or not len(first) == len(set(first)) == length:
-        return np.arange(length) + 1
-    is_shared = all(one.numbers is not None and np.array_equal(one.numbers, first) for one in proteins)
-    return first if is_shared else np.arange(length) + 1
+    if (
+        first is not None
+        and len(first) == len(set(first)) == length
+        and all(one.numbers is not None and np.array_equal(one.numbers, first) for one in proteins)
+    ):
+        return first
+    return np.arange(length) + 1
 
 
 def _consensus(proteins: list[Protein], fits: list[Superposition], length: int) -> str:
